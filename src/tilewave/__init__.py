@@ -1,0 +1,82 @@
+"""Fourier and hashed tile-coding features for Spark and Dask, with no statistics pass."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tilewave.errors import (
+    DataError,
+    EngineError,
+    MissingInputError,
+    OutputError,
+    SpecError,
+    StorageError,
+    TilewaveError,
+)
+from tilewave.version import __version__
+
+if TYPE_CHECKING:
+    from tilewave.encoders.buckets import Buckets
+    from tilewave.encoders.cross import Axis, Cross
+    from tilewave.encoders.cyclic import Cyclic
+    from tilewave.encoders.fourier import Fourier
+    from tilewave.encoders.hash import Hash
+    from tilewave.encoders.numeric import Numeric
+    from tilewave.encoders.positional import Positional
+    from tilewave.encoders.random_fourier import RandomFourier
+    from tilewave.encoders.tiles import Tiles
+    from tilewave.pipeline import Pipeline
+    from tilewave.udfs.frames import encode, write
+
+# Loaded on first use, so that `tilewave --help` does not wait for numba and Arrow.
+_HOMES = {
+    "Axis": "encoders.cross",
+    "Buckets": "encoders",
+    "Cross": "encoders",
+    "Cyclic": "encoders",
+    "Fourier": "encoders",
+    "Hash": "encoders",
+    "Numeric": "encoders",
+    "Pipeline": "pipeline",
+    "Positional": "encoders",
+    "RandomFourier": "encoders",
+    "Tiles": "encoders",
+    "encode": "udfs.frames",
+    "write": "udfs.frames",
+}
+
+__all__ = [
+    "Axis",
+    "Buckets",
+    "Cross",
+    "Cyclic",
+    "DataError",
+    "EngineError",
+    "Fourier",
+    "Hash",
+    "MissingInputError",
+    "Numeric",
+    "OutputError",
+    "Pipeline",
+    "Positional",
+    "RandomFourier",
+    "SpecError",
+    "StorageError",
+    "Tiles",
+    "TilewaveError",
+    "__version__",
+    "encode",
+    "write",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("udfs", "ml"):
+        return importlib.import_module(f"tilewave.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tilewave' has no attribute '{name}'")
+    value = globals()[name] = getattr(importlib.import_module(f"tilewave.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,94 @@
+"""Any categorical column as the bytes that are hashed, so that 7, 7.0 and "7" agree."""
+
+import datetime
+import decimal
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tilewave.columns.buffers import Texts, from_numpy, is_list, null_mask, plain, view
+from tilewave.columns.refusal import wrong_type
+from tilewave.kernels.compiler import Integers
+
+
+class TextLists(NamedTuple):
+    lengths: Integers
+    items: Texts
+
+
+def category_of(value: object) -> bytes:
+    """The bytes of one Python value, empty if it is missing. Raises TypeError."""
+    if isinstance(value, str):
+        return value.encode(errors="surrogatepass")
+    if value is None:
+        return b""
+    if isinstance(value, bool | np.bool_):
+        return b"true" if value else b"false"
+    if isinstance(value, int | np.integer):
+        return b"%d" % int(value)
+    if isinstance(value, float | np.floating):
+        number = float(value)
+        return category_of(int(number) if number.is_integer() else decimal.Decimal(repr(number)))
+    if isinstance(value, decimal.Decimal):
+        if not value.is_finite():
+            return b""
+        digits = format(value, "f") if value else "0"
+        return (digits.rstrip("0").rstrip(".") if "." in digits else digits).encode()
+    if isinstance(value, bytes | bytearray):
+        return bytes(value)
+    if isinstance(value, datetime.date) and not isinstance(value, datetime.datetime):
+        return value.isoformat().encode()
+    raise TypeError(type(value).__name__)
+
+
+def read_categories(array: pa.Array, column: str) -> pa.Array:
+    """A binary array, in which null and empty are missing."""
+    kind = array.type
+    if pa.types.is_string(kind) or pa.types.is_binary(kind):
+        return array.view(pa.binary())
+    if pa.types.is_fixed_size_binary(kind):
+        return array.cast(pa.binary())
+    if pa.types.is_date(kind):
+        array = array.cast(pa.date32(), safe=False)
+    elif pa.types.is_floating(kind):
+        array = array.cast(pa.float64())
+        values = view(array, np.float64)
+        missing = null_mask(array) | ~np.isfinite(values)
+        values = np.where(missing, 0.0, values)
+        if not ((np.abs(values) < 2.0**63) & (values == np.floor(values))).all():
+            return _by_distinct_value(array)
+        array = from_numpy(values.astype(np.int64), missing)
+    elif pa.types.is_decimal(kind):
+        return _by_distinct_value(array.cast(pa.decimal256(kind.precision, kind.scale)))
+    elif is_list(kind):
+        raise wrong_type(column, kind, "one category", "For a list, use `kind: hash` with `max_length`.")
+    elif not (pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
+        raise wrong_type(column, kind, "a category")
+    return array.cast(pa.string()).view(pa.binary())
+
+
+def _by_distinct_value(array: pa.Array) -> pa.Array:
+    encoded = array.dictionary_encode()
+    return (
+        Texts.of([category_of(value) for value in encoded.dictionary.to_pylist()])
+        .to_arrow()
+        .take(encoded.indices)
+    )
+
+
+def read_lists(array: pa.Array, column: str, delimiter: str | None, max_length: int) -> TextLists:
+    """The first `max_length` items of each row. A null or empty list becomes one missing item."""
+    if not is_list(array.type):
+        if delimiter is None and not pa.types.is_null(array.type):
+            raise wrong_type(column, array.type, "a list", "For delimited text, set `delimiter`.")
+        array = pc.split_pattern(read_categories(array, column), delimiter or ",", max_splits=max_length)
+    given = np.where(null_mask(array), 0, view(pc.list_value_length(array).cast(pa.int64()), np.int64))
+    lengths = np.clip(given, 1, max_length)
+    shift = (np.cumsum(given) - given) - (np.cumsum(lengths) - lengths)
+    positions = from_numpy(
+        np.arange(lengths.sum()) + np.repeat(shift, lengths), np.repeat(given == 0, lengths)
+    )
+    items = plain(array.flatten()).take(positions)
+    return TextLists(lengths, Texts.of_arrow(read_categories(items, column)))

@@ -1,0 +1,80 @@
+"""Any numeric column as the nearest float64, with NaN for null."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tilewave.columns import times
+from tilewave.columns.buffers import Texts, flags, null_mask, view, with_nulls
+from tilewave.columns.refusal import refuse_where, wrong_type
+from tilewave.kernels.compiler import Floats
+
+_NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)"
+_NUMBER_IN_PYTHON = re.compile(_NUMBER)
+_WORDS = {"": np.nan, "true": 1.0, "false": 0.0}
+_SPACE = " \t\n\v\f\r"
+
+
+def read_numbers(array: pa.Array, column: str, decimal_comma: bool = False) -> Floats:
+    kind = array.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return times.read_instants(array, column, times.TimeReading()).as_seconds()
+    if pa.types.is_string(kind) or pa.types.is_binary(kind):
+        return _parse(array, column, decimal_comma)
+    if pa.types.is_decimal(kind):
+        # Arrow's direct cast is off by an ulp for many values; its text parser is exact.
+        array = array.cast(pa.string())
+    elif not any(
+        test(kind)
+        for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_null)
+    ):
+        raise wrong_type(column, kind, "a number")
+    return _floats(array)
+
+
+def _floats(array: pa.Array) -> Floats:
+    values = view(array.cast(pa.float64(), safe=False), np.float64)
+    return np.where(null_mask(array), np.nan, values) if array.null_count else values
+
+
+def _parse(array: pa.Array, column: str, decimal_comma: bool) -> Floats:
+    if not decimal_comma:
+        try:
+            return _floats(array)
+        except pa.ArrowInvalid:
+            pass
+    text = pc.ascii_lower(pc.ascii_trim(array.view(pa.string()), _SPACE))
+    if decimal_comma:
+        has_point = flags(pc.match_substring(text, "."))
+        refuse_where(has_point, column, array, "holds a point, but the decimal mark is a comma.")
+        text = pc.replace_substring(text, ",", ".")
+    is_number = flags(pc.match_substring_regex(text.view(pa.binary()), f"^{_NUMBER}$"))
+    values = np.array(_floats(with_nulls(text, ~is_number)))
+    understood = is_number | null_mask(text)
+    for word, value in _WORDS.items():
+        is_word = flags(pc.equal(text.view(pa.binary()), Texts.of([word.encode()]).to_arrow()[0]))
+        values[is_word] = value
+        understood |= is_word
+    if not understood.all():
+        refuse_where(~understood, column, array, _problem(str(array.view(pa.binary())[understood.argmin()])))
+    return values
+
+
+def number_of_text(text: str) -> float:
+    """The same reading as for a column of text. Raises ValueError."""
+    word = text.strip(_SPACE).lower()
+    if _NUMBER_IN_PYTHON.fullmatch(word):
+        return float(word)
+    if word not in _WORDS:
+        raise ValueError(_problem(text))
+    return _WORDS[word]
+
+
+def _problem(text: str) -> str:
+    if re.search(r"\d{4}-\d\d-\d\d", text):
+        return "is not a number. To read timestamps, give the feature `format: iso`."
+    if re.search(r"\d,\d", text):
+        return 'is not a number. For a decimal comma, set `decimal: ","` in the job\'s input.'
+    return "is not a number. If it means missing, list it under `missing` in the job's input."

@@ -1,0 +1,102 @@
+"""Columns from a few rows of Python values, as a server gets them. An absent key is a missing value."""
+
+import datetime
+import decimal
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tilewave.columns.buffers import Texts
+from tilewave.columns.categories import TextLists, category_of
+from tilewave.columns.numbers import number_of_text
+from tilewave.columns.refusal import wrong_type
+from tilewave.columns.source import CachedNumbers
+from tilewave.columns.times import Instants, TimeReading, read_instants
+from tilewave.errors import BadValuesError
+from tilewave.kernels.compiler import Floats
+
+_PLAIN_NUMBERS = frozenset({int, float, bool, type(None)})
+
+
+class RowColumns(CachedNumbers):
+    def __init__(self, records: Sequence[Mapping[str, Any]]) -> None:
+        super().__init__()
+        self.records = records
+        self.rows = len(records)
+
+    def _read_numbers(self, names: tuple[str, ...]) -> Floats:
+        values = [record.get(name) for name in names for record in self.records]
+        try:
+            if _PLAIN_NUMBERS.issuperset(map(type, values)):
+                return np.array(values, np.float64).reshape(len(names), self.rows)
+        except OverflowError:
+            pass
+        return np.array([[self._number(name, row) for row in range(self.rows)] for name in names], np.float64)
+
+    def _number(self, name: str, row: int) -> float:
+        value = self.records[row].get(name)
+        if isinstance(value, datetime.date | np.datetime64):
+            return float(self._instant(name, row, TimeReading()).as_seconds()[0])
+        if value is None or isinstance(value, float | np.floating | np.bool_):
+            return math.nan if value is None else float(value)
+        if not isinstance(value, str | bytes | int | np.integer | decimal.Decimal):
+            raise BadValuesError(name, [row], [value], "is not a number.")
+        try:
+            return number_of_text(category_of(value).decode(errors="replace"))
+        except ValueError as error:
+            raise BadValuesError(name, [row], [value], str(error)) from None
+
+    def categories(self, names: tuple[str, ...]) -> Texts:
+        return Texts.of(
+            [
+                value.encode()
+                if type(value := record.get(name)) is str and value.isascii()
+                else _category(value, name)
+                for name in names
+                for record in self.records
+            ]
+        )
+
+    def lists(self, name: str, delimiter: str | None, max_length: int) -> TextLists:
+        lists = []
+        for record in self.records:
+            value = record.get(name)
+            if isinstance(value, list | tuple | np.ndarray):
+                items = [_category(item, name) for item in value[:max_length]]
+            elif not (text := _category(value, name)):
+                items = []
+            elif delimiter is None:
+                raise wrong_type(name, type(value).__name__, "a list", "For delimited text, set `delimiter`.")
+            else:
+                items = text.split(delimiter.encode())[:max_length]
+            lists.append(items or [b""])
+        lengths = np.array([len(items) for items in lists], np.int64)
+        return TextLists(lengths, Texts.of([item for items in lists for item in items]))
+
+    def instants(self, name: str, reading: TimeReading) -> Instants:
+        values = [record.get(name) for record in self.records]
+        if all(value is None or isinstance(value, str) for value in values):
+            return read_instants(self.categories((name,)).to_arrow(), name, reading)
+        parts = [self._instant(name, row, reading) for row in range(self.rows)]
+        return Instants(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+    def _instant(self, name: str, row: int, reading: TimeReading) -> Instants:
+        value = self.records[row].get(name)
+        if isinstance(value, datetime.date | np.datetime64):
+            reading = TimeReading(zone=reading.zone)
+            is_aware = isinstance(value, datetime.datetime) and value.tzinfo is not None
+            value = None if value != value else str(value.astimezone(datetime.UTC) if is_aware else value)  # type: ignore[union-attr]
+        array = Texts.of([_category(value, name)]).to_arrow()
+        try:
+            return read_instants(array, name, reading, from_number=not isinstance(value, str | bytes))
+        except BadValuesError as error:
+            raise BadValuesError(name, [row], [value], error.problem) from None
+
+
+def _category(value: object, column: str) -> bytes:
+    try:
+        return category_of(value)
+    except TypeError:
+        raise wrong_type(column, type(value).__name__, "a category") from None

@@ -1,0 +1,18 @@
+"""One small frozen class per kind of feature, and the list of kinds."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from tilewave.encoders.buckets import Buckets
+from tilewave.encoders.cross import Cross
+from tilewave.encoders.cyclic import Cyclic
+from tilewave.encoders.fourier import Fourier
+from tilewave.encoders.hash import Hash
+from tilewave.encoders.numeric import Numeric
+from tilewave.encoders.positional import Positional
+from tilewave.encoders.random_fourier import RandomFourier
+from tilewave.encoders.tiles import Tiles
+
+Kinds = Fourier | Tiles | Hash | Cross | Buckets | Numeric | Cyclic | Positional | RandomFourier
+AnyEncoder = Annotated[Kinds, Field(discriminator="kind")]

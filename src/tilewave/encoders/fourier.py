@@ -1,0 +1,57 @@
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from tilewave.encoders.base import Fill
+from tilewave.encoders.constants import TWO_PI, as_written, exact_arithmetic
+from tilewave.encoders.reading import NumberEncoder, TransformKeys
+from tilewave.kernels.waves import waves
+from tilewave.spec.model import KeyProblem, Number, OneOrMore, Positive
+
+
+class Fourier(TransformKeys, NumberEncoder):
+    """`sin(z / s)` for each scale, then `cos(z / s)`. Missing is all zeros."""
+
+    kind: Literal["fourier"] = "fourier"
+    base: Positive | None = None
+    """Scales are powers of this. By default 2."""
+    exponents: OneOrMore[Number] | None = None
+    """The powers of `base`. By default -1 to 6."""
+    scales: OneOrMore[Positive] | None = None
+    """The scales themselves, instead of `base` and `exponents`."""
+
+    @model_validator(mode="after")
+    def _check_scales(self) -> Self:
+        if self.scales is None:
+            self._default("base", 2.0)
+            self._default("exponents", tuple(map(float, range(-1, 7))))
+        elif self.base is not None or self.exponents is not None:
+            raise KeyProblem("scales", "give either `scales`, or `base` and `exponents`.")
+        key, scales = "scales" if self.scales else "exponents", self.wave_scales
+        if not all(1e-300 <= scale <= 1e300 for scale in scales):
+            raise KeyProblem(key, "every scale must lie between 1e-300 and 1e300.")
+        if len(set(scales)) < len(scales):
+            raise KeyProblem("base" if self.base == 1 else key, "two scales are equal. Make them differ.")
+        return self
+
+    @property
+    def wave_scales(self) -> tuple[float, ...]:
+        with exact_arithmetic():
+            powers = (as_written(self.base or 2.0) ** as_written(power) for power in self.exponents or ())
+            return self.scales or tuple(map(float, powers))
+
+    @property
+    def length(self) -> int:
+        return 2 * len(self.scales or self.exponents or ())
+
+    def canonical(self) -> dict[str, Any]:
+        keys = {key: value for key, value in self.to_dict().items() if key not in ("base", "exponents")}
+        return keys | {"scales": list(self.wave_scales)}
+
+    def compile(self) -> Fill:
+        with exact_arithmetic():
+            frequencies = np.array([[float(1 / (TWO_PI * as_written(scale)))] for scale in self.wave_scales])
+        return lambda source, out, start, _: waves(
+            self.read(source, self.columns), frequencies, False, self.weight, out, start
+        )

@@ -1,0 +1,79 @@
+"""What can go wrong, by who has to act. Each class has its own exit code."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class TilewaveError(Exception):
+    """A failure whose message is complete without a traceback."""
+
+    exit_code = 1
+    status = "error"
+
+
+class SpecError(TilewaveError, ValueError):
+    """A pipeline, job, profile or argument is wrong, or does not fit the input's columns."""
+
+    exit_code = 2
+    status = "bad_spec"
+
+
+class MissingInputError(TilewaveError):
+    """The input is not there, or not yet."""
+
+    exit_code = 3
+    status = "missing_input"
+
+
+class DataError(TilewaveError, ValueError):
+    """A file or a value cannot be read."""
+
+    exit_code = 4
+    status = "bad_data"
+
+
+class EngineError(TilewaveError):
+    """Spark or Dask could not start or finish the work."""
+
+    exit_code = 5
+    status = "engine_failure"
+
+
+class OutputError(TilewaveError):
+    """Writing there could damage something, so nothing was written."""
+
+    exit_code = 6
+    status = "output_refused"
+
+
+class StorageError(TilewaveError):
+    """A disk or an object store failed."""
+
+    exit_code = 7
+    status = "storage_failure"
+
+
+class BadValuesError(DataError):
+    """Some rows of one column cannot be read. A job with a budget sets those rows aside."""
+
+    def __init__(self, column: str, rows: Sequence[int], values: Sequence[object], problem: str) -> None:
+        super().__init__(column, rows, values, problem)
+        self.column, self.rows, self.values, self.problem = column, rows, values, problem
+
+    def reason(self, index: int) -> str:
+        return f'column "{self.column}": {shorten(repr(self.values[index]))} {self.problem}'
+
+    def __str__(self) -> str:
+        return self.reason(0)
+
+
+def shorten(text: str, limit: int = 80) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def suggest(wrong: str, choices: Iterable[str], noun: str) -> str:
+    """The remedy for a name that does not exist: the nearest one, or what there is."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := difflib.get_close_matches(wrong.casefold(), by_folded, n=1):
+        return f'Did you mean "{by_folded[close[0]]}"?'
+    return f"The {noun} are: {shorten(', '.join(by_folded.values()), 400) or 'none'}."

@@ -1,0 +1,132 @@
+"""XXH64 over Arrow's buffers, and the integer mixing that turns hashes into ids."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from tilewave.kernels.compiler import Bytes, Hashes, Ids, helper, kernel, u64
+
+_P1 = u64(0x9E3779B185EBCA87)
+_P2 = u64(0xC2B2AE3D27D4EB4F)
+_P3 = u64(0x165667B19E3779F9)
+_P4 = u64(0x85EBCA77C2B2AE63)
+_P5 = u64(0x27D4EB2F165667C5)
+# Rows per pass, so that the output rows being filled stay in cache while the columns take turns.
+BLOCK = 256
+
+
+def _loader(bits: int) -> Any:
+    """One unaligned read of a little-endian integer, which numba has no spelling for."""
+
+    @intrinsic
+    def load(_: Any, data: Any, position: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            array = context.make_array(signature.args[0])(context, builder, arguments[0])
+            address = builder.bitcast(builder.gep(array.data, [arguments[1]]), ir.IntType(bits).as_pointer())
+            return builder.zext(builder.load(address, align=1), ir.IntType(64))
+
+        return types.uint64(data, types.int64), generate
+
+    return load
+
+
+_load64, _load32 = _loader(64), _loader(32)
+
+
+@helper
+def _rotate(value: int, bits: int) -> int:
+    return (value << u64(bits)) | (value >> u64(64 - bits))
+
+
+@helper
+def _round(state: int, lane: int) -> int:
+    return _rotate(state + lane * _P2, 31) * _P1
+
+
+@helper
+def _merge(state: int, lane: int) -> int:
+    return (state ^ _round(u64(0), lane)) * _P1 + _P4
+
+
+@helper
+def _avalanche(state: int) -> int:
+    state = (state ^ (state >> u64(33))) * _P2
+    state = (state ^ (state >> u64(29))) * _P3
+    return state ^ (state >> u64(32))
+
+
+@helper
+def _absorb(state: int, lane: int) -> int:
+    return _rotate(state ^ _round(u64(0), lane), 27) * _P1 + _P4
+
+
+@helper
+def xxh64(data: Bytes, position: int, end: int, seed: int) -> int:
+    length = end - position
+    state = seed + _P5
+    if length >= 32:
+        a, b, c, d = seed + _P1 + _P2, seed + _P2, seed, seed - _P1
+        while position + 32 <= end:
+            a = _round(a, _load64(data, position))
+            b = _round(b, _load64(data, position + 8))
+            c = _round(c, _load64(data, position + 16))
+            d = _round(d, _load64(data, position + 24))
+            position += 32
+        state = _rotate(a, 1) + _rotate(b, 7) + _rotate(c, 12) + _rotate(d, 18)
+        state = _merge(_merge(_merge(_merge(state, a), b), c), d)
+    state += u64(length)
+    while position + 8 <= end:
+        state = _absorb(state, _load64(data, position))
+        position += 8
+    if position + 4 <= end:
+        state = _rotate(state ^ (_load32(data, position) * _P1), 23) * _P2 + _P3
+        position += 4
+    while position < end:
+        state = _rotate(state ^ (u64(data[u64(position)]) * _P5), 11) * _P1
+        position += 1
+    return _avalanche(state)
+
+
+@helper
+def mix(seed: int, value: int) -> int:
+    """XXH64 of a 64-bit integer's eight little-endian bytes."""
+    return _avalanche(_absorb(seed + _P5 + u64(8), u64(value)))
+
+
+@helper
+def pick(hashed: int, choices: int) -> int:
+    """A hash as a number below `choices`, without a division."""
+    return int(np.int64(((hashed >> u64(32)) * u64(choices)) >> u64(32)))
+
+
+@kernel
+def digests(offsets: Ids, data: Bytes, seed: int) -> Hashes:
+    result = np.empty(len(offsets) - 1, np.uint64)
+    for index in range(len(result)):
+        result[index] = xxh64(data, np.int64(offsets[index]), np.int64(offsets[index + 1]), seed)
+    return result
+
+
+@kernel
+def category_ids(
+    offsets: Ids, data: Bytes, seeds: Hashes, size: int, out: Ids, start: int, first_id: int
+) -> None:
+    """One id per text. The texts are those of `len(seeds)` columns, one column after another."""
+    rows = out.shape[0]
+    for first in range(0, rows, BLOCK):
+        for column in range(len(seeds)):
+            seed, missing_id, place = seeds[column], first_id + column * size, u64(start + column)
+            for row in range(u64(first), u64(min(first + BLOCK, rows))):
+                index = u64(column * rows) + row
+                begin, end = np.int64(offsets[index]), np.int64(offsets[index + u64(1)])
+                slot = 1 + pick(xxh64(data, begin, end, seed), size - 1) if end > begin else 0
+                out[row, place] = missing_id + slot
+
+
+def seed_of(salt: str) -> np.uint64:
+    data = np.frombuffer(salt.encode(), np.uint8)
+    offsets = np.frombuffer(np.array([0, len(data)], np.int32).tobytes(), np.int32)
+    return u64(digests(offsets, data, u64(0))[0])

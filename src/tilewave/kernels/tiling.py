@@ -1,0 +1,146 @@
+"""Tile coding: hashed over an unbounded line, exact over known edges, and crossed over several axes."""
+
+import numpy as np
+
+from tilewave.kernels.compiler import Floats, Hashes, Ids, Integers, clamp, helper, kernel, u64
+from tilewave.kernels.hashing import BLOCK, mix, pick
+
+# No step can take this value, since steps are clamped to half of it.
+MISSING_STEP = -(2**63)
+_MAX_STEP = 2.0**62
+
+
+@kernel
+def steps(z: Floats, tilings: int, width: float) -> Integers:
+    """Each value's place on the fine grid that all tilings share."""
+    result = np.empty(z.shape, np.int64)
+    for column in range(z.shape[0]):
+        source, target = z[column], result[column]
+        for row in range(u64(z.shape[1])):
+            step = np.floor(clamp((source[row] * tilings) / width, _MAX_STEP))
+            target[row] = np.int64(step) if step == step else MISSING_STEP
+    return result
+
+
+@helper
+def _wrap(cell: int, cells_around: int) -> int:
+    # Centred, so that a whole circle lies in the block around zero and none of its cells collide.
+    return cell % cells_around - cells_around // 2 if cells_around else cell
+
+
+@helper
+def _tile_slot(seed: int, tiling: int, cell: int, slots: int) -> int:
+    block = (cell + slots // 2) // slots
+    return (pick(mix(mix(seed, tiling), block), slots) + cell) % slots
+
+
+@helper
+def _write_tiles(
+    step: int,
+    seed: int,
+    tilings: int,
+    slots: int,
+    cells_around: int,
+    first_id: int,
+    out: Ids,
+    row: int,
+    at: int,
+) -> None:
+    for tiling in range(tilings):
+        slot = -1
+        if step != MISSING_STEP:
+            slot = _tile_slot(seed, tiling, _wrap((step + tiling) // tilings, cells_around), slots)
+        out[row, at + u64(tiling)] = first_id + tiling * (slots + 1) + 1 + slot
+
+
+@kernel
+def tile_ids(
+    q: Integers,
+    seeds: Hashes,
+    tilings: int,
+    size: int,
+    cells_around: int,
+    out: Ids,
+    start: int,
+    first_id: int,
+) -> None:
+    """Ids of `tilings` hashed tiles per step. `cells_around` is 0 on an axis that does not wrap."""
+    columns, rows = q.shape
+    slots = size // tilings - 1
+    # Logs repeat their steps, so each column remembers the ids of those it has seen lately.
+    memory = 1
+    while memory < min(rows, 1024) and memory * tilings * columns < 1 << 20:
+        memory *= 2
+    known_steps = np.full((columns, memory + 1), MISSING_STEP + 1)
+    known_ids = np.empty((columns * (memory + 1), tilings), np.int32)
+    count = u64(tilings)
+    whole = count - count % u64(8)
+    for first in range(0, rows, BLOCK):
+        for column in range(u64(columns)):
+            seed, base = seeds[column], first_id + np.int64(column) * size
+            at = u64(start) + column * count
+            for row in range(u64(first), u64(min(first + BLOCK, rows))):
+                step = q[column, row]
+                entry = u64(memory if step == MISSING_STEP else step & (memory - 1))
+                known = column * u64(memory + 1) + entry
+                if known_steps[column, entry] != step:
+                    known_steps[column, entry] = step
+                    _write_tiles(step, seed, tilings, slots, cells_around, base, known_ids, known, u64(0))
+                for group in range(u64(0), whole, u64(8)):
+                    # A fixed count, so that the compiler unrolls it.
+                    for lane in range(8):
+                        tiling = u64(group) + u64(lane)
+                        out[row, at + tiling] = known_ids[known, tiling]
+                for tiling in range(whole, count):
+                    out[row, at + tiling] = known_ids[known, tiling]
+
+
+@kernel
+def bucket_ids(
+    z: Floats, edges: Floats, tilings: int, size: int, out: Ids, start: int, first_id: int
+) -> None:
+    """Ids of `tilings` exact tiles per value. `edges` cut every bucket into `tilings` steps."""
+    for row in range(z.shape[1]):
+        for column in range(z.shape[0]):
+            value = z[column, row]
+            step, above = 0, len(edges)
+            while step < above:
+                middle = (step + above) >> 1
+                if edges[middle] <= value:
+                    step = middle + 1
+                else:
+                    above = middle
+            cell, remainder = divmod(step, tilings)
+            for tiling in range(tilings):
+                slot = 1 + cell + (remainder + tiling >= tilings) if value == value else 0
+                missing_id = first_id + column * size + tiling * (size // tilings)
+                out[row, start + column * tilings + tiling] = missing_id + slot
+
+
+@kernel
+def cross_ids(
+    coordinates: Integers,
+    shifts: Integers,
+    cells_around: Integers,
+    seed: int,
+    tilings: int,
+    size: int,
+    out: Ids,
+    start: int,
+    first_id: int,
+) -> None:
+    """Ids of a grid over several axes. An axis holds steps, or digests of categories if its shift is 0."""
+    axes, rows = coordinates.shape
+    slots = size // tilings - 1
+    for tiling in range(tilings):
+        tiling_seed, missing_id = mix(seed, tiling), first_id + tiling * (slots + 1)
+        for row in range(rows):
+            state, present = tiling_seed, False
+            for axis in range(axes):
+                cell = coordinates[axis, row]
+                if cell != MISSING_STEP:
+                    present = True
+                    if shifts[axis]:
+                        cell = _wrap((cell + tiling * shifts[axis]) // tilings, cells_around[axis])
+                state = mix(state, cell)
+            out[row, start + tiling] = missing_id + (1 + pick(state, slots) if present else 0)

@@ -1,0 +1,66 @@
+"""Numbers before they are encoded, and numbers as their own feature."""
+
+import numpy as np
+
+from tilewave.kernels.compiler import Dense, Floats, clamp, helper, kernel, u64
+
+_MAX_FLOAT64 = float(np.finfo(np.float64).max)
+_MAX_FLOAT32 = float(np.finfo(np.float32).max)
+_SQRT2 = 1.4142135623730951
+_TWO_OVER_LN2 = 2.8853900817779268
+_MANTISSA = (1 << 52) - 1
+_ONE = 1023 << 52
+
+
+@helper
+def _log2_of_one_plus(a: float) -> float:
+    y = 1.0 + a
+    bits = np.float64(y).view(np.int64)
+    exponent = np.float64(np.int32((bits >> 52) - 1023))
+    mantissa = np.int64((bits & _MANTISSA) | _ONE).view(np.float64)
+    if mantissa > _SQRT2:
+        mantissa *= 0.5
+        exponent += 1.0
+    # Near zero, `a` itself holds the digits that 1 + a rounded away.
+    f = a if exponent == 0.0 else mantissa - 1.0
+    s = f / (2.0 + f)
+    w = s * s
+    series = 1 / 13 + w * (1 / 15 + w * (1 / 17))
+    series = 1 / 7 + w * (1 / 9 + w * (1 / 11 + w * series))
+    series = 1.0 + w * (1 / 3 + w * (1 / 5 + w * series))
+    return float(exponent + (s * series) * _TWO_OVER_LN2)
+
+
+@kernel
+def signed_log(x: Floats, unit: float) -> Floats:
+    """`sign(x) * log2(1 + |x| / unit)`. NaN stays NaN."""
+    z = np.empty(x.shape)
+    for column in range(x.shape[0]):
+        source, target = x[column], z[column]
+        for row in range(u64(x.shape[1])):
+            value = source[row]
+            size = _log2_of_one_plus(clamp(abs(value) / unit, _MAX_FLOAT64))
+            signed = 0.0 - size if value < 0.0 else size
+            target[row] = signed if value == value else value
+    return z
+
+
+@kernel
+def tidy(x: Floats) -> None:
+    """In place: infinities become NaN, the one mark of a missing number, and -0.0 becomes 0."""
+    for column in range(x.shape[0]):
+        values = x[column]
+        for row in range(u64(x.shape[1])):
+            value = values[row]
+            values[row] = value + 0.0 if abs(value) <= _MAX_FLOAT64 else np.nan
+
+
+@kernel
+def value_and_flag(z: Floats, center: float, scale: float, weight: float, out: Dense, start: int) -> None:
+    for row in range(z.shape[1]):
+        for column in range(z.shape[0]):
+            value = z[column, row]
+            missing = value != value
+            scaled = clamp(((value - center) / scale) * weight, _MAX_FLOAT32)
+            out[row, start + 2 * column] = 0.0 if missing else scaled
+            out[row, start + 2 * column + 1] = weight if missing else 0.0

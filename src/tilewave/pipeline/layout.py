@@ -1,0 +1,71 @@
+"""Where each feature lies in the output."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from tilewave.encoders.base import Encoder
+from tilewave.pipeline.spec import PipelineSpec
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: str
+    sparse: bool
+    column: str
+    """The output column that holds it."""
+    start: int
+    """Its first place in that column's lists."""
+    length: int | None
+    """Its values per row, or None for a list feature."""
+    size: int
+    """Its number of ids if sparse, or else its length."""
+    first_id: int
+    """What is added to its ids in the output: 0 if dense, and in the `columns` layout."""
+    offset: int
+    """Its first place in a vector that joins all features, dense and sparse, in spec order."""
+    weight: float
+    fingerprint: str
+    encoder: Encoder = field(repr=False)
+    """The encoder of this feature alone."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "encoder"}
+
+
+def fingerprint_of(data: Any) -> str:
+    canonical = json.dumps(data, sort_keys=True, separators=(",", ":"), ensure_ascii=True)
+    return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+
+
+def lay_out(spec: PipelineSpec) -> tuple[Feature, ...]:
+    features = []
+    filled: Counter[str] = Counter()
+    ids = offset = 0
+    for encoder in (feature for entry in spec.features for feature in entry.features()):
+        column = name = str(encoder.name)
+        if spec.layout == "packed" and encoder.length is not None:
+            column = "sparse" if encoder.sparse else "dense"
+        features.append(
+            Feature(
+                name=name,
+                kind=encoder.kind,
+                sparse=encoder.sparse,
+                column=column,
+                start=filled[column],
+                length=encoder.length,
+                size=encoder.extent,
+                first_id=ids if encoder.sparse and spec.layout == "packed" else 0,
+                offset=offset,
+                weight=encoder.weight,
+                fingerprint=fingerprint_of(encoder.canonical()),
+                encoder=encoder,
+            )
+        )
+        filled[column] += encoder.length or 0
+        ids += encoder.extent if encoder.sparse else 0
+        offset += encoder.extent
+    return tuple(features)

@@ -1,0 +1,139 @@
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewave.columns.rows import RowColumns
+from tilewave.encoders.base import Encoder
+from tilewave.errors import SpecError
+from tilewave.pipeline.layout import Feature, fingerprint_of, lay_out
+from tilewave.pipeline.program import Program, Ragged
+from tilewave.pipeline.spec import PipelineSpec
+from tilewave.spec.location import Location
+from tilewave.spec.yaml_file import read_yaml
+
+
+class Pipeline:
+    """Which columns get which encoder. A row's features depend on that row and this spec alone.
+
+    >>> pipeline = Pipeline(features=[{"kind": "numeric", "columns": ["clicks"], "transform": "log"}])
+    >>> pipeline.encode_row({"clicks": 7})
+    {'dense': array([3., 0.], dtype=float32)}
+    """
+
+    spec: PipelineSpec
+    origin: str
+    """How an error about one of its keys begins: the file, and the key that holds an inline pipeline."""
+
+    def __init__(
+        self,
+        features: Sequence[Encoder | Mapping[str, Any]],
+        *,
+        label: str | None = None,
+        positive: Sequence[str] | None = None,
+        keep: Sequence[str] = (),
+        layout: Literal["packed", "columns"] = "packed",
+    ) -> None:
+        keys = {"features": features, "label": label, "positive": positive, "keep": keep, "layout": layout}
+        self.spec, self.origin = PipelineSpec.parse(keys, "pipeline"), "pipeline: "
+
+    @classmethod
+    def from_dict(cls, spec: Mapping[str, Any]) -> Self:
+        return cls._of(PipelineSpec.parse(spec, "pipeline"), "pipeline: ")
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a YAML or JSON file, from a disk or an object store."""
+        location = Location.parse(path)
+        return cls._of(PipelineSpec.parse(read_yaml(location), str(location)), f"{location}: ")
+
+    @classmethod
+    def _of(cls, spec: PipelineSpec, origin: str) -> Self:
+        pipeline = cls.__new__(cls)
+        pipeline.spec, pipeline.origin = spec, origin
+        return pipeline
+
+    def to_dict(self) -> dict[str, Any]:
+        """The spec as plain data, with every default filled in."""
+        return self.spec.to_dict()
+
+    @property
+    def label(self) -> str | None:
+        return self.spec.label
+
+    @property
+    def keep(self) -> tuple[str, ...]:
+        return self.spec.keep
+
+    @property
+    def layout(self) -> str:
+        return self.spec.layout
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        """Each feature's place and size, in spec order."""
+        return lay_out(self.spec)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two pipelines only if they give the same features. `label` and `keep` are outside it."""
+        return fingerprint_of({"layout": self.layout, "features": [f.fingerprint for f in self.features]})
+
+    @property
+    def dense_size(self) -> int:
+        """Floats per row."""
+        return sum(feature.size for feature in self.features if not feature.sparse)
+
+    @property
+    def sparse_size(self) -> int:
+        """Ids over all sparse features: the rows of an embedding table."""
+        return sum(feature.size for feature in self.features if feature.sparse)
+
+    @property
+    def size(self) -> int:
+        """The length of a vector that joins dense and sparse features."""
+        return self.dense_size + self.sparse_size
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.spec, self.features)
+
+    def require(self, fingerprint: str) -> Self:
+        """Return the pipeline if it gives the features that a model was trained on, and refuse otherwise."""
+        if fingerprint != self.fingerprint:
+            raise SpecError(
+                f"{self.origin}the model was trained on features {fingerprint}, but this pipeline gives "
+                f"{self.fingerprint}. Load the pipeline it was trained with; `tilewave diff` shows what differs."
+            )
+        return self
+
+    def encode_row(self, row: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+        """One row's features by output column. An absent key is a missing value. Thread-safe."""
+        outputs = self.program.run(RowColumns((row,)))
+        return {name: out.ids if isinstance(out, Ragged) else out[0] for name, out in outputs.items()}
+
+    def encode_rows(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """A small batch: a 2-D array per output column, or a list of arrays for a list feature."""
+        return {
+            name: np.split(out.ids, np.cumsum(out.lengths))[:-1] if isinstance(out, Ragged) else out
+            for name, out in self.program.run(RowColumns(rows)).items()
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Travels to workers as data; each compiles it for itself.
+        return {"spec": self.to_dict(), "origin": self.origin}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.spec, self.origin = PipelineSpec.parse(state["spec"], "pipeline"), state["origin"]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pipeline) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __repr__(self) -> str:
+        return f"<Pipeline {self.fingerprint}: {len(self.features)} features, {self.layout}>"
