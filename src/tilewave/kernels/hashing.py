@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from tilewave.kernels.compiler import Bytes, Hashes, Ids, helper, kernel, u64
+from tilewave.kernels.compiler import Bytes, Floats, Hashes, Ids, helper, kernel, u64
 
 _P1 = u64(0x9E3779B185EBCA87)
 _P2 = u64(0xC2B2AE3D27D4EB4F)
@@ -124,6 +124,18 @@ def category_ids(
                 begin, end = np.int64(offsets[index]), np.int64(offsets[index + u64(1)])
                 slot = 1 + pick(xxh64(data, begin, end, seed), size - 1) if end > begin else 0
                 out[row, place] = missing_id + slot
+
+
+@kernel
+def uniforms(keys: Hashes, seed: int) -> Floats:
+    """A number in [0, 1) per row, from the digests of its key columns."""
+    result = np.empty(keys.shape[1])
+    for row in range(keys.shape[1]):
+        state = seed
+        for column in range(keys.shape[0]):
+            state = mix(state, keys[column, row])
+        result[row] = (state >> u64(11)) / 2.0**53
+    return result
 
 
 def seed_of(salt: str) -> np.uint64:

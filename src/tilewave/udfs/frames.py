@@ -1,15 +1,97 @@
-"""`encode` and `write` for any kind of frame."""
+"""`encode` and `write` for any kind of frame. An engine is imported only when its frame arrives."""
 
-from typing import TypeVar
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal, TypeVar
+from urllib.parse import unquote
 
 import pyarrow as pa
 
+from tilewave.errors import SpecError
 from tilewave.pipeline import Pipeline
+from tilewave.pipeline.batches import check_schema, input_columns
+from tilewave.spec.location import Location
+from tilewave.storage.output import Output, refuse_overlap
+from tilewave.storage.parquet_writer import storable
+from tilewave.storage.task import Receipt, Rules, frame_chunks, run_task
+from tilewave.udfs.pandas import check_frame, encode_frame, encode_table, to_arrow
 
 _Frame = TypeVar("_Frame")
 
 
-def encode(frame: _Frame, pipeline: Pipeline) -> _Frame:
-    from tilewave.udfs.pandas import encode_frame, encode_table
+def _library(frame: object, pipeline: object) -> str:
+    if not isinstance(pipeline, Pipeline):
+        raise TypeError(
+            f"expected a Pipeline, got {type(pipeline).__name__}. Use Pipeline.from_file or from_dict."
+        )
+    if isinstance(frame, pa.Table | pa.RecordBatch):
+        return "pyarrow"
+    for kind in type(frame).__mro__:
+        library = kind.__module__.partition(".")[0]
+        is_frame = kind.__name__ == "DataFrame" and not kind.__module__.startswith("pyspark.pandas")
+        if is_frame and library in ("pandas", "dask", "pyspark"):
+            return library
+    got = f"{type(frame).__module__}.{type(frame).__name__}"
+    raise TypeError(f"expected an Arrow table or batch, or a pandas, Dask or Spark DataFrame, got {got}.")
 
-    return (encode_table if isinstance(frame, pa.Table) else encode_frame)(pipeline, frame)
+
+def encode(frame: _Frame, pipeline: Pipeline) -> _Frame:
+    """Encode an Arrow, pandas, Dask or Spark frame. The result is of the same kind, and lazy if that was."""
+    result: Any
+    match _library(frame, pipeline):
+        case "pyspark":
+            from tilewave.udfs import spark_frames
+
+            result = spark_frames.encode(frame, pipeline)
+        case "dask":
+            from tilewave.udfs import dask
+
+            result = dask.encode(frame, pipeline)
+        case "pandas":
+            result = encode_frame(pipeline, frame)
+        case _:
+            result = encode_table(pipeline, pa.table(frame))
+            if isinstance(frame, pa.RecordBatch):
+                result = pa.record_batch(
+                    [column.combine_chunks() for column in result.columns], schema=result.schema
+                )
+    return result
+
+
+def write(
+    frame: Any,
+    pipeline: Pipeline,
+    path: str | os.PathLike[str],
+    *,
+    mode: Literal["error", "overwrite"] = "error",
+) -> dict[str, Any]:
+    """Encode a frame and publish it as a feature folder, as a job would. Returns the manifest."""
+    if mode not in ("error", "overwrite"):
+        raise SpecError(f'mode: expected "error" or "overwrite", got {mode!r}.')
+    folder, columns = Location.parse(path), input_columns(pipeline)
+    stage: Callable[[Rules, Location], Sequence[Receipt]]
+    match _library(frame, pipeline):
+        case "pyspark":
+            from tilewave.udfs import spark_frames
+
+            schema = spark_frames.checked_schema(frame, pipeline, columns)
+            refuse_overlap(folder, (Location.parse(unquote(file)) for file in frame.inputFiles()))
+            stage = partial(spark_frames.stage, frame, pipeline, columns)
+        case "dask":
+            from tilewave.udfs import dask
+
+            schema = dask.checked_schema(frame, pipeline)
+            stage = partial(dask.stage, frame, pipeline)
+        case library:
+            if library == "pandas":
+                check_frame(pipeline, frame)
+            table = to_arrow(frame, columns) if library == "pandas" else pa.table(frame)
+            check_schema(pipeline, schema := table.schema, "the frame")
+            stage = partial(_stage_table, table.select(columns), pipeline)
+    rules = Rules({column: storable(schema.field(column).type) for column in pipeline.keep})
+    return Output(folder, mode, pipeline, rules).write(partial(stage, rules)).manifest.model_dump()
+
+
+def _stage_table(table: pa.Table, pipeline: Pipeline, rules: Rules, staging: Location) -> list[Receipt]:
+    return [run_task(pipeline, rules, staging, frame_chunks(table.to_batches(), "the frame"))]

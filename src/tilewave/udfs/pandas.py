@@ -20,6 +20,8 @@ from tilewave.pipeline.batches import (
     needed_columns,
     output_schema,
 )
+from tilewave.spec.location import Location
+from tilewave.storage.task import Receipt, Rules, frame_chunks, run_task
 
 
 def column_to_arrow(series: pd.Series, column: str) -> pa.Array | pa.ChunkedArray:
@@ -88,3 +90,10 @@ def encode_frame(pipeline: Pipeline, frame: pd.DataFrame) -> pd.DataFrame:
         for name, column in zip(table.column_names, table.columns, strict=True)
     }
     return pd.concat([result, pd.DataFrame(encoded, index=frame.index, copy=False)], axis=1)
+
+
+def stage_frame(
+    pipeline: Pipeline, rules: Rules, staging: Location, frame: pd.DataFrame, name: str
+) -> Receipt:
+    batches = to_arrow(frame, input_columns(pipeline)).to_batches()
+    return run_task(pipeline, rules, staging, frame_chunks(batches, name))

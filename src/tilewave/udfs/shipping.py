@@ -1,33 +1,22 @@
 """Sending work to processes that may lack Tilewave, or hold another version of it."""
 
 import pickle
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import tzdata
-
+from tilewave.errors import EngineError, StorageError, TilewaveError, shorten
 from tilewave.pipeline import Pipeline
+from tilewave.storage.zone_rules import zone_rules
 from tilewave.version import __version__
 
 # Marks our own messages, so that they can be found again inside an engine's traceback.
 MARK = "Tilewave: "
 
 
-def zone_rules(pipeline: Pipeline) -> str | None:
-    """The version of the time zone rules, if the pipeline's bits depend on them."""
-
-    def names_a_zone(data: Any) -> bool:
-        if isinstance(data, dict):
-            zones = {data.get("zone"), data.get("naive_zone")} - {None, "UTC"}
-            return bool(zones) or any(map(names_a_zone, data.values()))
-        return isinstance(data, list) and any(map(names_a_zone, data))
-
-    return tzdata.IANA_VERSION if names_a_zone(pipeline.to_dict()) else None
-
-
 def shipped(function: Callable[..., Any], pipeline: Pipeline, *arguments: Any) -> Callable[..., Any]:
-    """`function` with its first arguments bound, as a closure that checks the worker before it loads them.
+    """`function` with its first arguments bound, as a closure that first checks the worker.
 
     Engines pickle a closure by value, so this one arrives even where `import tilewave` fails.
     """
@@ -61,3 +50,17 @@ def shipped(function: Callable[..., Any], pipeline: Pipeline, *arguments: Any) -
         return loaded[0](*values)
 
     return tilewave_task
+
+
+def engine_failure(engine: str, error: Exception) -> TilewaveError:
+    """The cause of a failed run, without the engine's traceback."""
+    if isinstance(error, TilewaveError):
+        return error
+    text = str(error)
+    if found := re.search(r"tilewave\.errors\.StorageError: (.*)", text):
+        return StorageError(found[1])
+    if found := re.search(f"{MARK}(a worker .*)", text):
+        return EngineError(found[1])
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("\t")]
+    causes = [line for line in lines if re.search(r"(Error|Exception)\b.*: ", line)] or lines or [repr(error)]
+    return EngineError(f"{engine} failed: {shorten(causes[0], 600)}")

@@ -1,0 +1,1 @@
+"""Read a split, write a part, publish a folder."""

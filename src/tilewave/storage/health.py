@@ -1,0 +1,162 @@
+"""Counts gathered while encoding, for the manifest. They are the same however the rows were partitioned."""
+
+import math
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tilewave.columns.source import ArrowColumns
+from tilewave.columns.times import Instants, TimeReading
+from tilewave.kernels.compiler import Bytes, Floats, Integers
+from tilewave.kernels.counting import REGISTER_BITS, histogram, mark_ids, rank_of, value_at
+from tilewave.pipeline import Pipeline
+from tilewave.pipeline.program import Outputs, Ragged
+
+_BINS = 64
+_REGISTERS = 1 << REGISTER_BITS
+_LARGEST_EXACT = 16_384
+
+
+class WatchedColumns(ArrowColumns):
+    """Remembers the times that encoders read, so that counting them does not parse them again."""
+
+    def __init__(self, batch: pa.RecordBatch, decimal_comma: bool) -> None:
+        super().__init__(batch, decimal_comma)
+        self.times: dict[str, Instants] = {}
+
+    def instants(self, name: str, reading: TimeReading) -> Instants:
+        instants = self.times[name] = super().instants(name, reading)
+        return instants
+
+
+@dataclass(frozen=True)
+class _Spread:
+    """A column's range, and a histogram with the finest bins of which 64 cover that range."""
+
+    missing: int
+    low: float
+    high: float
+    counts: Integers
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Spread":
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        if math.isnan(low):
+            return cls(len(values), math.inf, -math.inf, np.zeros(0, np.int64))
+        counts = histogram(values, *_bins(low, high), _BINS)
+        return cls(int(counts[-1]), low, high, counts[:-1])
+
+    def __add__(self, other: "_Spread") -> "_Spread":
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        counts = np.zeros(_BINS if low <= high else 0, np.int64)
+        for spread in (self, other):
+            if len(spread.counts):
+                (first, shift), (own_first, own_shift) = _bins(low, high), _bins(spread.low, spread.high)
+                used = np.flatnonzero(spread.counts)
+                np.add.at(counts, ((own_first + used) >> (shift - own_shift)) - first, spread.counts[used])
+        return _Spread(self.missing + other.missing, low, high, counts)
+
+    def to_dict(self) -> dict[str, Any]:
+        if not len(self.counts):
+            return {"missing": self.missing, "min": None, "max": None, "edges": [], "counts": []}
+        first, shift = _bins(self.low, self.high)
+        counts = np.trim_zeros(self.counts, "b").tolist()
+        edges = [value_at((first + index) << shift) for index in range(len(counts) + 1)]
+        return {"missing": self.missing, "min": self.low, "max": self.high, "edges": edges, "counts": counts}
+
+
+def _bins(low: float, high: float) -> tuple[int, int]:
+    """The first bin, and how many low bits of a rank a bin ignores."""
+    lowest, highest = rank_of(low), rank_of(high)
+    shift = max(0, (highest - lowest).bit_length() - _BINS.bit_length())
+    while (highest >> shift) - (lowest >> shift) >= _BINS:
+        shift += 1
+    return lowest >> shift, shift
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One task's share, small enough to travel in its receipt."""
+
+    spreads: dict[str, _Spread]
+    sketches: bytes
+    missing: Integers
+
+
+class Health:
+    def __init__(self, pipeline: Pipeline) -> None:
+        inputs = pipeline.spec.feature_inputs()
+        self._numbers = list(dict.fromkeys(column for _, column, role in inputs if role == "number"))
+        self._label = pipeline.label
+        self._spreads: dict[str, _Spread] = {}
+        self._features = [feature for feature in pipeline.features if feature.sparse]
+        self._ends = np.cumsum(
+            [0, *(f.size if f.size <= _LARGEST_EXACT else _REGISTERS for f in self._features)]
+        )
+        self._sketches = np.zeros(self._ends[-1], np.uint8)
+        self._missing = np.zeros(len(self._features), np.int64)
+        self._table = np.array(
+            [
+                (f.start, f.length or 1, f.first_id, sketch, f.size <= _LARGEST_EXACT)
+                for f, sketch in zip(self._features, self._ends, strict=False)
+            ],
+            np.int64,
+        )
+        self._by_column: dict[str, list[int]] = {}
+        for index, feature in enumerate(self._features):
+            self._by_column.setdefault(feature.column, []).append(index)
+
+    def observe(self, source: WatchedColumns, outputs: Outputs, label: Floats | None) -> None:
+        columns = {name: times.as_seconds() for name, times in source.times.items()}
+        columns |= {name: source.numbers((name,))[0] for name in self._numbers}
+        if self._label and label is not None:
+            columns[self._label] = label
+        self._add({name: _Spread.of(values) for name, values in columns.items()})
+        for column, indices in self._by_column.items():
+            output, missing = outputs[column], np.zeros(len(indices), np.int64)
+            ids = output.ids.reshape(-1, 1) if isinstance(output, Ragged) else output
+            mark_ids(ids, self._table[indices], self._sketches, missing)
+            if isinstance(output, Ragged):
+                only_items = output.ids[np.cumsum(output.lengths) - 1][output.lengths == 1]
+                missing[0] = np.count_nonzero(only_items == self._features[indices[0]].first_id)
+            self._missing[indices] += missing
+
+    def counts(self) -> Counts:
+        return Counts(self._spreads, zlib.compress(self._sketches.tobytes(), 1), self._missing)
+
+    def merge(self, counts: Counts) -> None:
+        self._add(counts.spreads)
+        np.maximum(
+            self._sketches, np.frombuffer(zlib.decompress(counts.sketches), np.uint8), out=self._sketches
+        )
+        self._missing += counts.missing
+
+    def _add(self, spreads: dict[str, _Spread]) -> None:
+        for name, spread in spreads.items():
+            self._spreads[name] = self._spreads[name] + spread if name in self._spreads else spread
+
+    def to_dict(self) -> dict[str, Any]:
+        features = {}
+        for index, feature in enumerate(self._features):
+            sketch = self._sketches[self._ends[index] : self._ends[index + 1]]
+            exact = feature.size <= _LARGEST_EXACT
+            in_use = int(np.count_nonzero(sketch)) if exact else min(feature.size, _estimate(sketch))
+            features[feature.name] = {
+                "missing": int(self._missing[index]),
+                "ids_in_use": in_use,
+                "exact": exact,
+            }
+        return {
+            "columns": {name: spread.to_dict() for name, spread in self._spreads.items()},
+            "features": features,
+        }
+
+
+def _estimate(registers: Bytes) -> int:
+    """HyperLogLog's count, within about 2%."""
+    count = 0.7213 / (1 + 1.079 / _REGISTERS) * _REGISTERS**2 / float(np.sum(0.5 ** registers.astype(float)))
+    empty = _REGISTERS - int(np.count_nonzero(registers))
+    return round(_REGISTERS * math.log(_REGISTERS / empty) if empty and count <= 3 * _REGISTERS else count)

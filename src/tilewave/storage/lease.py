@@ -1,0 +1,128 @@
+"""One run at a time per output folder, with nothing but writing and listing files.
+
+Each run writes a lease of its own and then lists the others. Of two runs at once, at least one sees the other.
+"""
+
+import contextlib
+import json
+import os
+import random
+import socket
+import threading
+import time
+from typing import Any
+
+import psutil
+
+from tilewave.errors import OutputError, StorageError
+from tilewave.spec.location import Location
+from tilewave.storage import files
+
+SUFFIX = ".lease"
+_RENEWALS_PER_LEASE = 6
+
+
+def _lease_seconds() -> float:
+    return float(os.environ.get("TILEWAVE_LEASE_SECONDS", 60))
+
+
+def _process_space() -> str:
+    """Equal for two processes only if they can see each other's process ids."""
+    namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
+    return f"{socket.gethostname()} {namespace}"
+
+
+def _is_running(holder: dict[str, Any]) -> bool:
+    try:
+        process = psutil.Process(holder["pid"])
+        return bool(
+            abs(process.create_time() - holder["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE
+        )
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Lease:
+    def __init__(self, folder: Location, run: str) -> None:
+        self._folder = folder
+        self._file = folder / f"{run}{SUFFIX}"
+        self._holder = {
+            "space": _process_space(),
+            "pid": os.getpid(),
+            "started": psutil.Process().create_time(),
+        }
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+
+    def acquire(self) -> None:
+        for attempts_left in reversed(range(4)):
+            try:
+                files.make_folder(self._folder)
+                self._write()
+            except StorageError as error:
+                # A run that is just ending removes the folder under us.
+                if attempts_left and isinstance(error.__cause__, FileNotFoundError):
+                    continue
+                raise
+            if not (rivals := self._rivals()):
+                self._renewer.start()
+                return
+            files.remove(self._file)
+            time.sleep(random.uniform(0.05, 0.3))
+            if self._any_alive(rivals):
+                break
+        raise OutputError(
+            f"{self._folder.parent}: another run is writing here. Wait for it to end, then run again."
+        )
+
+    def confirm(self) -> None:
+        """Raise if this run stood still for so long that another took its place."""
+        if not files.exists(self._file):
+            raise OutputError(
+                f"{self._folder.parent}: this run stalled, and another has taken over the output."
+            )
+
+    def release(self) -> None:
+        self._released.set()
+        if self._renewer.is_alive():
+            self._renewer.join()
+        files.remove(self._file)
+
+    def _write(self) -> None:
+        content = json.dumps(self._holder | {"renewed": time.time()}).encode()
+        files.write_whole(self._file, content, self._folder)
+
+    def _keep_renewing(self) -> None:
+        while not self._released.wait(_lease_seconds() / _RENEWALS_PER_LEASE):
+            with contextlib.suppress(StorageError):
+                if not files.exists(self._file):
+                    return
+                self._write()
+
+    def _rivals(self) -> list[Location]:
+        names = files.entries(self._folder)
+        return [self._folder / name for name in names if name.endswith(SUFFIX) and name != self._file.name]
+
+    def _any_alive(self, rivals: list[Location]) -> bool:
+        """Removes the leases of dead runs. One from another machine is watched, since clocks may differ."""
+        watched = {}
+        for rival in rivals:
+            if (content := files.read_bytes(rival)) is None:
+                continue
+            holder = json.loads(content or "{}")
+            if holder.get("space") != self._holder["space"]:
+                watched[rival] = content
+            elif _is_running(holder):
+                return True
+            else:
+                files.remove(rival)
+        deadline = time.monotonic() + _lease_seconds()
+        while watched and time.monotonic() < deadline:
+            time.sleep(_lease_seconds() / _RENEWALS_PER_LEASE / 4)
+            latest = {rival: content for rival in watched if (content := files.read_bytes(rival)) is not None}
+            if any(content != watched[rival] for rival, content in latest.items()):
+                return True
+            watched = latest
+        for rival in watched:
+            files.remove(rival)
+        return False

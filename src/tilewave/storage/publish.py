@@ -1,0 +1,158 @@
+"""Replacing a feature folder so that a kill at any moment loses nothing.
+
+Tasks write under `_tilewave/`, which readers ignore. Once every part is there, a commit record says what to
+delete and what to move. Applying it can be repeated, so whichever run comes next finishes it.
+"""
+
+import contextlib
+import os
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+
+from tilewave.errors import DataError, EngineError, OutputError, StorageError
+from tilewave.spec.location import Location
+from tilewave.storage import files, lease
+from tilewave.storage.manifest import MANIFEST, SUCCESS, FileName, Manifest, Record, read_manifest
+
+WORK = "_tilewave"
+_COMMIT = "commit.json"
+# Tasks go on only while this file exists, so removing it stops them on any engine.
+OPEN = "open"
+
+
+class _Commit(Record):
+    run: FileName
+    manifest: Manifest
+    staged: dict[FileName, FileName]
+    """Each published name's file in the run's folder."""
+    obsolete: list[FileName]
+
+
+class Publication:
+    """Sole ownership of an output folder, for the length of a `with` block."""
+
+    previous: Manifest | None = None
+    """What the folder holds now."""
+    restored = False
+    """Whether `previous` is the work of a stopped run, which this one finished publishing."""
+
+    def __init__(self, folder: Location) -> None:
+        self.folder = folder
+        self.run = uuid.uuid4().hex[:12]
+        self._work = folder / WORK
+        self.staging = self._work / self.run
+        self._lease = lease.Lease(self._work, self.run)
+        self._held = False
+        self._new_folders: list[Location] = []
+
+    def __enter__(self) -> Self:
+        self._refuse_a_file()
+        if WORK not in files.entries(self.folder):
+            self._read_previous()
+        try:
+            self._lease.acquire()
+            self._held = True
+            if (record := files.read_bytes(self._work / _COMMIT)) is not None:
+                self._apply(_Commit.model_validate_json(record))
+                self.restored = True
+            self._sweep()
+            self.previous = self._read_previous()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # What cannot be cleared now, the next run clears.
+        with contextlib.suppress(StorageError, OutputError):
+            try:
+                if self._held and not files.exists(self._work / _COMMIT):
+                    self._lease.confirm()
+                    self._sweep()
+            finally:
+                self._lease.release()
+        for folder in [self._work, *self._new_folders]:
+            files.remove_if_empty(folder)
+
+    def open_staging(self) -> Location:
+        files.make_folder(self.staging)
+        files.write_whole(self.staging / OPEN, b"", self.staging)
+        return self.staging
+
+    def publish(self, manifest: Manifest, staged: dict[str, str]) -> None:
+        self._lease.confirm()
+        present = files.entries(self.staging)
+        for part in manifest.files:
+            if present.get(staged[part.name], {}).get("size") != part.bytes:
+                raise EngineError(
+                    f"{self.folder}: a part that a worker wrote is not there. On a cluster, the output must "
+                    "be a folder or a bucket that the driver and all workers share."
+                )
+        obsolete = [part.name for part in self.previous.files] if self.previous else []
+        if obsolete:
+            # The old parts are about to go, so the new ones must outlast a power cut.
+            for name in staged.values():
+                files.flush_to_disk(self.staging / name)
+        commit = _Commit(run=self.run, manifest=manifest, staged=staged, obsolete=obsolete)
+        self._lease.confirm()
+        files.write_whole(self._work / _COMMIT, commit.model_dump_json().encode(), self.staging)
+        if obsolete:
+            for written in (self._work / _COMMIT, self.staging, self._work):
+                files.flush_to_disk(written)
+        self._apply(commit)
+
+    def _apply(self, commit: _Commit) -> None:
+        staging = self._work / commit.run
+        waiting = {name: info["size"] for name, info in files.entries(staging).items()}
+        moves = {name: source for name, source in commit.staged.items() if source in waiting}
+        if lost := commit.staged.keys() - moves.keys() - files.entries(self.folder).keys():
+            raise OutputError(
+                f"{self.folder}: a stopped run cannot be finished, because {min(lost)} was deleted since. "
+                f"Remove {self._work} and run again."
+            )
+        self._lease.confirm()
+        files.remove(self.folder / SUCCESS)
+        # Old parts go before new ones come, so that a reader never lists both.
+        with ThreadPoolExecutor(1 if self.folder.is_local else 16) as pool:
+            list(pool.map(lambda name: files.remove(self.folder / name), commit.obsolete))
+            list(pool.map(lambda name: files.move(staging / moves[name], self.folder / name), moves))
+        self._lease.confirm()
+        files.write_whole(self.folder / MANIFEST, commit.manifest.to_bytes(), self._work)
+        if commit.obsolete:
+            files.flush_to_disk(self.folder / MANIFEST)
+        files.write_whole(self.folder / SUCCESS, b"", self._work)
+        files.remove(self._work / _COMMIT)
+
+    def _sweep(self) -> None:
+        """Remove whatever runs have staged. Only the holder of the lease may."""
+        for name, info in files.entries(self._work).items():
+            if info["type"] == "directory":
+                files.remove(self._work / name / OPEN)
+                files.remove_tree(self._work / name)
+            elif not name.endswith(lease.SUFFIX):
+                files.remove(self._work / name)
+
+    def _refuse_a_file(self) -> None:
+        folder = self.folder
+        while folder.is_local and not os.path.lexists(folder.path):
+            self._new_folders.append(folder)
+            folder = folder.parent
+        with files.doing("look", folder):
+            if folder.fs.isfile(folder.path):
+                raise OutputError(
+                    f"{folder}: this is a file, and the output is a folder. Choose another path."
+                )
+
+    def _read_previous(self) -> Manifest | None:
+        try:
+            manifest = read_manifest(self.folder)
+        except DataError as error:
+            raise OutputError(f"{error} Nothing there is replaced.") from None
+        owned = {WORK, MANIFEST, SUCCESS, *(part.name for part in manifest.files)} if manifest else {WORK}
+        if foreign := sorted(name for name in files.entries(self.folder).keys() - owned if name[0] != "."):
+            raise OutputError(
+                f'{self.folder}: the folder holds "{foreign[0]}", which Tilewave did not write there. '
+                "Choose a folder of its own for the output, or move those files away."
+            )
+        return manifest

@@ -1,0 +1,1 @@
+"""Input files as Arrow batches. One parser serves every engine."""

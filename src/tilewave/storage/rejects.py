@@ -1,0 +1,55 @@
+"""Bad rows: the error when there are too many, and the side file when there are not."""
+
+import json
+from collections.abc import Sequence
+
+from tilewave.errors import DataError
+from tilewave.spec.location import Location
+from tilewave.storage import files
+from tilewave.storage.chunks import Reject
+from tilewave.storage.manifest import Part
+from tilewave.storage.parts import StagedFile
+from tilewave.storage.task import Receipt
+
+
+def in_input_order(receipts: Sequence[Receipt]) -> list[Reject]:
+    return [
+        reject
+        for receipt in receipts
+        for reject in sorted(receipt.rejects, key=lambda r: (r.place.file, r.place.offset, r.place.number))
+    ]
+
+
+def over_budget(first: Reject, budget: int) -> DataError:
+    file, unit, number, offset = first.place
+    number += _lines_before(Location.parse(file), offset) if offset else 0
+    if budget:
+        remedy = (
+            f"This is the first of more than {budget:,} bad rows, which is all that `max_bad_rows` allows."
+        )
+    else:
+        remedy = "To set bad rows aside and go on, give the job `max_bad_rows`."
+    return DataError(f"{Location('file', file)}: {unit} {number}: {first.reason}\n{remedy}")
+
+
+def _lines_before(location: Location, offset: int) -> int:
+    lines = 0
+    with files.doing("read", location), location.fs.open(location.path, "rb") as file:
+        while block := file.read(min(8 << 20, offset - file.tell())):
+            lines += block.count(b"\n")
+    return lines
+
+
+def stage_rejects(rejects: Sequence[Reject], receipts: Sequence[Receipt], staging: Location) -> Part:
+    lines_before, totals = {}, dict[str, int]()
+    for receipt in receipts:
+        for (file, offset), lines in receipt.lines.items():
+            lines_before[file, offset] = totals.get(file, 0)
+            totals[file] = lines_before[file, offset] + lines
+    staged = StagedFile(staging)
+    with files.doing("write", staging):
+        for (file, unit, number, offset), reason, text, column in rejects:
+            number += lines_before.get((file, offset), 0)
+            record = {"file": file, unit: number, "column": column, "reason": reason, "text": text}
+            staged.write(json.dumps(record).encode() + b"\n")
+    return staged.finish(len(rejects))

@@ -1,0 +1,158 @@
+"""What every worker does, on any engine: encode a stream of chunks, stage the parts, return a receipt."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from tilewave.columns.buffers import from_numpy
+from tilewave.columns.numbers import read_numbers
+from tilewave.errors import BadValuesError, DataError, SpecError, TilewaveError
+from tilewave.pipeline import Pipeline
+from tilewave.pipeline.batches import assemble, batch_rows, output_schema, read_label, resized, row_values
+from tilewave.spec.location import Location
+from tilewave.storage import files
+from tilewave.storage.chunks import Chunk, Reject, table_chunk
+from tilewave.storage.conform import conform
+from tilewave.storage.health import Counts, Health, WatchedColumns
+from tilewave.storage.manifest import Part
+from tilewave.storage.parts import write_parts
+from tilewave.storage.publish import OPEN
+from tilewave.storage.sampling import Sample
+
+_VALUES_PER_PART = 1 << 29
+_SECONDS_BETWEEN_LOOKS = 1.0
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How rows are read and chosen. The same for all tasks of a run."""
+
+    types: Mapping[str, pa.DataType]
+    """What columns are converted to. It covers every kept column."""
+    missing: tuple[str, ...] = ()
+    decimal_comma: bool = False
+    sample: Sample | None = None
+    max_bad_rows: int = 0
+
+    def schema(self, pipeline: Pipeline) -> pa.Schema:
+        schema = output_schema(pipeline, pa.schema(self.types.items()))
+        return pa.schema([*schema, *(self.sample.fields if self.sample else [])])
+
+
+@dataclass
+class Receipt:
+    parts: list[Part] = field(default_factory=list)
+    rows_read: int = 0
+    sampled_out: int = 0
+    rejects: list[Reject] = field(default_factory=list)
+    lines: dict[tuple[str, int], int] = field(default_factory=dict)
+    """Lines in each byte range, by file and offset."""
+    counts: Counts | None = None
+    failure: TilewaveError | None = None
+    stopped: bool = False
+    """The task ended early: it met too many bad rows, or the run was called off."""
+
+
+class _Stop(Exception):
+    pass
+
+
+def run_task(pipeline: Pipeline, rules: Rules, staging: Location, chunks: Iterable[Chunk]) -> Receipt:
+    """Faults that a retry cannot mend go in the receipt and call the run off. Others raise, to be retried."""
+    task = _Task(pipeline, rules, staging)
+    try:
+        task.look_for_run()
+        part_rows = _VALUES_PER_PART // row_values(pipeline)
+        task.receipt.parts = write_parts(
+            task.batches(chunks), task.schema, staging, batch_rows(pipeline), part_rows
+        )
+        task.receipt.counts = task.health.counts()
+        return task.receipt
+    except (SpecError, DataError) as error:
+        task.receipt.failure = error
+    except _Stop:
+        pass
+    files.remove(staging / OPEN)
+    task.receipt.stopped = True
+    return task.receipt
+
+
+def frame_chunks(batches: Iterable[pa.RecordBatch], name: str) -> Iterator[Chunk]:
+    rows = 0
+    for batch in batches:
+        yield table_chunk(batch, name, rows)
+        rows += batch.num_rows
+
+
+class _Task:
+    def __init__(self, pipeline: Pipeline, rules: Rules, staging: Location) -> None:
+        self.pipeline, self.rules, self.staging = pipeline, rules, staging
+        self.schema = rules.schema(pipeline)
+        self.receipt = Receipt()
+        self.health = Health(pipeline)
+        self._next_look = 0.0
+
+    def look_for_run(self) -> None:
+        if time.monotonic() >= self._next_look:
+            if not files.exists(self.staging / OPEN):
+                raise _Stop
+            self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+
+    def batches(self, chunks: Iterable[Chunk]) -> Iterator[pa.RecordBatch]:
+        rows = batch_rows(self.pipeline)
+        for chunk in chunks:
+            self.receipt.rows_read += chunk.batch.num_rows + len(chunk.rejects)
+            self.receipt.rejects += chunk.rejects
+            if chunk.lines:
+                self.receipt.lines[chunk.lines.file, chunk.lines.offset] = chunk.lines.number
+            first = 0
+            for batch in resized([chunk.batch], rows):
+                self.look_for_run()
+                encoded = self._encode_good_rows(batch, chunk, first)
+                first += batch.num_rows
+                self._keep_to_budget()
+                if encoded is not None:
+                    yield encoded
+            self._keep_to_budget()
+
+    def _keep_to_budget(self) -> None:
+        if len(self.receipt.rejects) > self.rules.max_bad_rows:
+            raise _Stop
+
+    def _encode_good_rows(self, batch: pa.RecordBatch, chunk: Chunk, first: int) -> pa.RecordBatch | None:
+        origins = np.arange(first, first + batch.num_rows)
+        rules = self.rules
+        while batch.num_rows:
+            try:
+                source = WatchedColumns(
+                    conform(batch, rules.types, rules.missing, rules.decimal_comma), rules.decimal_comma
+                )
+                drawn = []
+                if rules.sample:
+                    kept, drawn = rules.sample.draw(
+                        source, read_label(self.pipeline, source) if self.pipeline.label else None
+                    )
+                    if not kept.all():
+                        # The draw depends on the row alone, so what is left is drawn the same way again.
+                        self.receipt.sampled_out += int(np.count_nonzero(~kept))
+                        batch, origins = batch.filter(from_numpy(kept)), origins[kept]
+                        continue
+                return self._encode(source, drawn)
+            except BadValuesError as error:
+                for index, row in enumerate(error.rows[: rules.max_bad_rows + 1]):
+                    place, text = chunk.locate(int(origins[row]))
+                    self.receipt.rejects.append(Reject(place, error.reason(index), text, error.column))
+                good = np.ones(batch.num_rows, bool)
+                good[error.rows] = False
+                batch, origins = batch.filter(from_numpy(good)), origins[good]
+        return None
+
+    def _encode(self, source: WatchedColumns, drawn: list[pa.Array]) -> pa.RecordBatch:
+        outputs = self.pipeline.program.run(source)
+        encoded = assemble(self.pipeline, source, outputs)
+        label = self.pipeline.label
+        self.health.observe(source, outputs, np.array(read_numbers(encoded[label], label)) if label else None)
+        return pa.RecordBatch.from_arrays([*encoded.columns, *drawn], schema=self.schema)

@@ -1,0 +1,63 @@
+"""Tilewave on Dask frames, by `map_partitions`."""
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+import pyarrow as pa
+
+from tilewave.errors import SpecError
+from tilewave.pipeline import Pipeline
+from tilewave.pipeline.batches import input_columns
+from tilewave.spec.location import Location
+from tilewave.storage.task import Receipt, Rules
+from tilewave.udfs.pandas import check_frame, encode_frame, stage_frame, to_arrow
+from tilewave.udfs.shipping import engine_failure, shipped
+
+__all__ = ["encode"]
+
+
+def _narrowed(frame: dd.DataFrame, pipeline: Pipeline) -> dd.DataFrame:
+    """Dask cannot see through `map_partitions`, so unused columns are dropped first, and never read."""
+    check_frame(pipeline, frame._meta)
+    wanted = input_columns(pipeline)
+    return frame[[name for name in frame.columns if str(name) in wanted]]
+
+
+def encode(frame: dd.DataFrame, pipeline: Pipeline) -> dd.DataFrame:
+    """Lazy, with the same partitions and index."""
+    frame = _narrowed(frame, pipeline)
+    meta = encode_frame(pipeline, frame._meta)
+    return frame.map_partitions(shipped(encode_frame, pipeline), meta=meta, enforce_metadata=False)
+
+
+def checked_schema(frame: dd.DataFrame, pipeline: Pipeline) -> pa.Schema:
+    frame = _narrowed(frame, pipeline)
+    encode_frame(pipeline, frame._meta)
+    kept = frame[[name for name in frame.columns if str(name) in pipeline.keep]]
+    if not any(dtype in ("object", "category") for dtype in map(str, kept.dtypes)):
+        return to_arrow(frame._meta, pipeline.keep).schema
+    # Metadata does not say what these columns hold, and all parts must agree before any is written.
+    schemas = dask.compute(*map(dask.delayed(shipped(_kept_schema, pipeline)), kept.to_delayed()))
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise SpecError(f"{pipeline.origin}keep: partitions differ in type ({error}). Use astype.") from None
+
+
+def _kept_schema(pipeline: Pipeline, partition: pd.DataFrame) -> pa.Schema:
+    schema = to_arrow(partition, pipeline.keep).schema
+    return pa.schema(
+        (field.name, field.type.value_type if pa.types.is_dictionary(field.type) else field.type)
+        for field in schema
+    )
+
+
+def stage(frame: dd.DataFrame, pipeline: Pipeline, rules: Rules, staging: Location) -> list[Receipt]:
+    task = dask.delayed(shipped(stage_frame, pipeline, rules, staging), pure=False)
+    partitions = _narrowed(frame, pipeline).to_delayed()
+    try:
+        return list(
+            dask.compute(*(task(part, f"partition {index}") for index, part in enumerate(partitions)))
+        )
+    except Exception as error:
+        raise engine_failure("Dask", error) from error

@@ -1,0 +1,94 @@
+"""A whole Spark frame in one Python pass, by `mapInArrow`."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, types
+from pyspark.sql.pandas.types import to_arrow_type
+
+from tilewave.columns.buffers import Texts
+from tilewave.pipeline import Feature, Pipeline
+from tilewave.pipeline.batches import check_names, check_schema, encode_batches, input_columns, needed_columns
+from tilewave.spec.location import Location
+from tilewave.storage.task import Receipt, Rules, frame_chunks, run_task
+from tilewave.udfs.shipping import engine_failure, shipped
+
+
+def list_type(feature: Feature) -> types.ArrayType:
+    return types.ArrayType(types.IntegerType() if feature.sparse else types.FloatType())
+
+
+def _by_position(count: int) -> list[str]:
+    return [f"_{index}" for index in range(count)]
+
+
+def narrowed(frame: DataFrame, columns: Sequence[str]) -> DataFrame:
+    """Just these columns, named by position, since Spark reads dots and backticks in a name as syntax."""
+    names = frame.columns
+    chosen = frame.toDF(*_by_position(len(names))).select(*(f"_{names.index(column)}" for column in columns))
+    return chosen.toDF(*_by_position(len(columns)))
+
+
+def checked_schema(frame: DataFrame, pipeline: Pipeline, columns: Sequence[str]) -> pa.Schema:
+    check_names(needed_columns(pipeline), frame.columns, pipeline.origin, "the frame")
+    fields = frame.schema
+    schema = pa.schema((column, to_arrow_type(fields[column].dataType, timezone="UTC")) for column in columns)
+    check_schema(pipeline, schema, "the frame")
+    return schema
+
+
+def encode(frame: DataFrame, pipeline: Pipeline) -> DataFrame:
+    columns = input_columns(pipeline)
+    checked_schema(frame, pipeline, columns)
+    outputs = {column: frame.schema[column].dataType for column in pipeline.keep}
+    outputs |= {pipeline.label: types.FloatType()} if pipeline.label else {}
+    outputs |= {feature.column: list_type(feature) for feature in pipeline.features}
+    schema = types.StructType(list(map(types.StructField, _by_position(len(outputs)), outputs.values())))
+    return narrowed(frame, columns).mapInArrow(shipped(_encode_partition, pipeline), schema).toDF(*outputs)
+
+
+def _encode_partition(pipeline: Pipeline, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    columns = input_columns(pipeline)
+    for batch in encode_batches(pipeline, (batch.rename_columns(columns) for batch in batches)):
+        yield batch.rename_columns(_by_position(batch.num_columns))
+
+
+def stage(
+    frame: DataFrame, pipeline: Pipeline, columns: Sequence[str], rules: Rules, staging: Location
+) -> list[Receipt]:
+    return collect_receipts(narrowed(frame, columns), pipeline, _stage_partition, rules, columns, staging)
+
+
+def _stage_partition(
+    pipeline: Pipeline, rules: Rules, columns: list[str], staging: Location, batches: Iterable[pa.RecordBatch]
+) -> list[Receipt]:
+    from pyspark import TaskContext
+
+    name = f"partition {TaskContext.get().partitionId()}"
+    chunks = frame_chunks((batch.rename_columns(columns) for batch in batches), name)
+    return [run_task(pipeline, rules, staging, chunks)]
+
+
+def collect_receipts(
+    frame: DataFrame, pipeline: Pipeline, work: Callable[..., list[Receipt]], *arguments: object
+) -> list[Receipt]:
+    """Run `work(pipeline, *arguments, batches)` on each partition. Spark keeps one attempt's receipts."""
+    try:
+        rows = frame.mapInArrow(shipped(_as_rows, pipeline, work, arguments), "receipt binary").collect()
+    except Exception as error:
+        raise engine_failure("Spark", error) from error
+    return [pickle.loads(row.receipt) for row in rows]
+
+
+def _as_rows(
+    pipeline: Pipeline,
+    work: Callable[..., list[Receipt]],
+    arguments: tuple[object, ...],
+    batches: Iterable[pa.RecordBatch],
+) -> Iterator[pa.RecordBatch]:
+    # A Spark task owns one core, and Polars would otherwise size its pool for the whole machine.
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    receipts = Texts.of([pickle.dumps(receipt) for receipt in work(pipeline, *arguments, batches)])
+    yield pa.RecordBatch.from_arrays([receipts.to_arrow()], ["receipt"])
