@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tilewave.columns.buffers import Texts, from_numpy, is_list, null_mask, plain, view
 from tilewave.columns.refusal import wrong_type
@@ -18,6 +19,13 @@ class TextLists(NamedTuple):
     items: Texts
 
 
+def is_null_marker(value: object) -> bool:
+    """pandas' NA and NaT, known by name so that pandas need not be loaded, and NumPy's NaT."""
+    if isinstance(value, np.datetime64):
+        return bool(np.isnat(value))
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
 def category_of(value: object) -> bytes:
     """The bytes of one Python value, empty if it is missing. Raises TypeError."""
     if isinstance(value, str):
@@ -26,7 +34,7 @@ def category_of(value: object) -> bytes:
         return b""
     if isinstance(value, bool | np.bool_):
         return b"true" if value else b"false"
-    if isinstance(value, int | np.integer):
+    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
         return b"%d" % int(value)
     if isinstance(value, float | np.floating):
         number = float(value)
@@ -38,6 +46,10 @@ def category_of(value: object) -> bytes:
         return (digits.rstrip("0").rstrip(".") if "." in digits else digits).encode()
     if isinstance(value, bytes | bytearray):
         return bytes(value)
+    if is_null_marker(value):
+        return b""
+    if isinstance(value, np.datetime64) and value.dtype == "datetime64[D]":
+        return str(value).encode()
     if isinstance(value, datetime.date) and not isinstance(value, datetime.datetime):
         return value.isoformat().encode()
     raise TypeError(type(value).__name__)
@@ -69,6 +81,10 @@ def read_categories(array: pa.Array, column: str) -> pa.Array:
     return array.cast(pa.string()).view(pa.binary())
 
 
+def has_value(texts: pa.Array) -> NDArray[np.bool_]:
+    return np.diff(Texts.of_arrow(texts).offsets) > 0
+
+
 def _by_distinct_value(array: pa.Array) -> pa.Array:
     encoded = array.dictionary_encode()
     return (
@@ -81,9 +97,11 @@ def _by_distinct_value(array: pa.Array) -> pa.Array:
 def read_lists(array: pa.Array, column: str, delimiter: str | None, max_length: int) -> TextLists:
     """The first `max_length` items of each row. A null or empty list becomes one missing item."""
     if not is_list(array.type):
-        if delimiter is None and not pa.types.is_null(array.type):
+        texts = read_categories(array, column)
+        # A partition that holds no list at all may have been given any type.
+        if delimiter is None and has_value(texts).any():
             raise wrong_type(column, array.type, "a list", "For delimited text, set `delimiter`.")
-        array = pc.split_pattern(read_categories(array, column), delimiter or ",", max_splits=max_length)
+        array = pc.split_pattern(texts, delimiter or ",", max_splits=max_length)
     given = np.where(null_mask(array), 0, view(pc.list_value_length(array).cast(pa.int64()), np.int64))
     lengths = np.clip(given, 1, max_length)
     shift = (np.cumsum(given) - given) - (np.cumsum(lengths) - lengths)

@@ -11,7 +11,8 @@ from tilewave.columns.buffers import Texts, flags, null_mask, view, with_nulls
 from tilewave.columns.refusal import refuse_where, wrong_type
 from tilewave.kernels.compiler import Floats
 
-_NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)"
+# Exactly what Arrow's cast accepts, so that a value reads alike whatever else is in its batch.
+_NUMBER = r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan(\([a-z0-9_]*\))?)"
 _NUMBER_IN_PYTHON = re.compile(_NUMBER)
 _WORDS = {"": np.nan, "true": 1.0, "false": 0.0}
 _SPACE = " \t\n\v\f\r"
@@ -64,9 +65,9 @@ def _parse(array: pa.Array, column: str, decimal_comma: bool) -> Floats:
 
 def number_of_text(text: str) -> float:
     """The same reading as for a column of text. Raises ValueError."""
-    word = text.strip(_SPACE).lower()
+    word = text.strip(_SPACE).lower() if text.isascii() else text
     if _NUMBER_IN_PYTHON.fullmatch(word):
-        return float(word)
+        return float(word.partition("(")[0])
     if word not in _WORDS:
         raise ValueError(_problem(text))
     return _WORDS[word]

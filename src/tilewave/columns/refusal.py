@@ -19,5 +19,8 @@ def refuse_where(bad: NDArray[np.bool_], column: str, array: pa.Array, problem: 
         values = array.take(from_numpy(rows))
         if pa.types.is_temporal(values.type):
             values = values.view(pa.int64() if values.type.bit_width == 64 else pa.int32())
+        elif pa.types.is_string(values.type):
+            # It may not be valid UTF-8.
+            values = values.view(pa.binary())
         shown = [v.decode(errors="replace") if isinstance(v, bytes) else v for v in values.to_pylist()]
         raise BadValuesError(column, rows.tolist(), shown, problem)

@@ -9,20 +9,27 @@ from typing import Any
 import numpy as np
 
 from tilewave.columns.buffers import Texts
-from tilewave.columns.categories import TextLists, category_of
+from tilewave.columns.categories import TextLists, category_of, is_null_marker
 from tilewave.columns.numbers import number_of_text
 from tilewave.columns.refusal import wrong_type
 from tilewave.columns.source import CachedNumbers
 from tilewave.columns.times import Instants, TimeReading, read_instants
-from tilewave.errors import BadValuesError
+from tilewave.errors import BadValuesError, SpecError, shorten
 from tilewave.kernels.compiler import Floats
 
 _PLAIN_NUMBERS = frozenset({int, float, bool, type(None)})
+_TEXTS = (str, bytes, bytearray)
 
 
 class RowColumns(CachedNumbers):
     def __init__(self, records: Sequence[Mapping[str, Any]]) -> None:
         super().__init__()
+        for record in records:
+            if not hasattr(record, "get"):
+                raise SpecError(
+                    f"expected a row as a dict of columns and values, got {shorten(repr(record))}. "
+                    "For a frame, use `tilewave.encode`."
+                )
         self.records = records
         self.rows = len(records)
 
@@ -39,10 +46,15 @@ class RowColumns(CachedNumbers):
         value = self.records[row].get(name)
         if isinstance(value, datetime.date | np.datetime64):
             return float(self._instant(name, row, TimeReading()).as_seconds()[0])
-        if value is None or isinstance(value, float | np.floating | np.bool_):
-            return math.nan if value is None else float(value)
-        if not isinstance(value, str | bytes | int | np.integer | decimal.Decimal):
-            raise BadValuesError(name, [row], [value], "is not a number.")
+        if value is None or is_null_marker(value):
+            return math.nan
+        if isinstance(value, float | np.floating | np.bool_):
+            return float(value)
+        if isinstance(value, int | np.integer | decimal.Decimal) and not isinstance(value, np.timedelta64):
+            exact = value if isinstance(value, decimal.Decimal) else decimal.Decimal(int(value))
+            return float(exact) if exact.is_finite() else math.nan
+        if not isinstance(value, _TEXTS):
+            raise wrong_type(name, type(value).__name__, "a number")
         try:
             return number_of_text(category_of(value).decode(errors="replace"))
         except ValueError as error:
@@ -85,18 +97,29 @@ class RowColumns(CachedNumbers):
     def _instant(self, name: str, row: int, reading: TimeReading) -> Instants:
         value = self.records[row].get(name)
         if isinstance(value, datetime.date | np.datetime64):
-            reading = TimeReading(zone=reading.zone)
-            is_aware = isinstance(value, datetime.datetime) and value.tzinfo is not None
-            value = None if value != value else str(value.astimezone(datetime.UTC) if is_aware else value)  # type: ignore[union-attr]
-        array = Texts.of([_category(value, name)]).to_arrow()
+            reading, value = TimeReading(zone=reading.zone), iso_text(value)
+        if isinstance(value, bool | np.bool_):
+            raise wrong_type(name, "bool", "a time")
+        array = Texts.of([_category(value, name, "a time")]).to_arrow()
         try:
-            return read_instants(array, name, reading, from_number=not isinstance(value, str | bytes))
+            return read_instants(array, name, reading, from_number=not isinstance(value, _TEXTS))
         except BadValuesError as error:
             raise BadValuesError(name, [row], [value], error.problem) from None
 
 
-def _category(value: object, column: str) -> bytes:
+def iso_text(value: datetime.date | np.datetime64) -> str:
+    """Text that reads back as the same time, to the nanosecond. Empty if it is missing."""
+    if is_null_marker(value):
+        return ""
+    if isinstance(value, np.datetime64):
+        return str(value.astype(np.promote_types(value.dtype, "datetime64[s]")))
+    if isinstance(value, datetime.datetime) and value.utcoffset() is not None:
+        return str(value.astimezone(datetime.UTC))
+    return str(value)
+
+
+def _category(value: object, column: str, wanted: str = "a category") -> bytes:
     try:
         return category_of(value)
     except TypeError:
-        raise wrong_type(column, type(value).__name__, "a category") from None
+        raise wrong_type(column, type(value).__name__, wanted) from None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tilewave.columns import zones
 from tilewave.columns.buffers import Texts, flags, null_mask, view, with_nulls
-from tilewave.columns.categories import read_categories
+from tilewave.columns.categories import has_value, read_categories
 from tilewave.columns.refusal import refuse_where, wrong_type
 from tilewave.kernels import clock
 from tilewave.kernels.compiler import Floats, Integers
@@ -56,8 +56,8 @@ def read_instants(array: pa.Array, column: str, reading: TimeReading, from_numbe
         raise wrong_type(column, kind, "a time")
     if reading.epoch:
         return _from_epoch(array, column, reading.epoch)
-    if is_number and reading.format in (None, "iso") and array.null_count < len(array):
-        present = ~flags(array.is_null(nan_is_null=True))
+    if is_number and reading.format in (None, "iso"):
+        present = has_value(read_categories(array, column))
         refuse_where(present, column, array, "is a number, not a time. Give the feature `epoch` or `format`.")
     return _from_text(array, column, reading, is_number or from_number)
 

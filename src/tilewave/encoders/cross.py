@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
 from tilewave.columns.source import Columns
 from tilewave.encoders.base import ColumnName, Encoder, Fill, Input, check_tiled_size
@@ -14,7 +14,7 @@ from tilewave.encoders.tiles import Size, Tilings
 from tilewave.kernels.compiler import Integers, u64
 from tilewave.kernels.hashing import digests, seed_of
 from tilewave.kernels.tiling import MISSING_STEP, cross_ids, steps
-from tilewave.spec.model import KeyProblem, Positive
+from tilewave.spec.model import KeyProblem, Positive, ordered
 
 
 class Axis(TransformKeys):
@@ -54,7 +54,7 @@ class Cross(Encoder):
     sparse: ClassVar[bool] = True
 
     kind: Literal["cross"] = "cross"
-    of: Annotated[tuple[Axis, ...], Field(min_length=2, max_length=256)]
+    of: Annotated[tuple[Axis, ...], Field(min_length=2, max_length=256), BeforeValidator(ordered)]
     """The axes, in order."""
     pairs: bool = False
     """Give one feature for every pair of the axes, instead of one over them all."""

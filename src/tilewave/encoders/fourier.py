@@ -9,6 +9,8 @@ from tilewave.encoders.reading import NumberEncoder, TransformKeys
 from tilewave.kernels.waves import waves
 from tilewave.spec.model import KeyProblem, Number, OneOrMore, Positive
 
+MAX_SCALES = 1024
+
 
 class Fourier(TransformKeys, NumberEncoder):
     """`sin(z / s)` for each scale, then `cos(z / s)`. Missing is all zeros."""
@@ -28,7 +30,10 @@ class Fourier(TransformKeys, NumberEncoder):
             self._default("exponents", tuple(map(float, range(-1, 7))))
         elif self.base is not None or self.exponents is not None:
             raise KeyProblem("scales", "give either `scales`, or `base` and `exponents`.")
-        key, scales = "scales" if self.scales else "exponents", self.wave_scales
+        key = "scales" if self.scales else "exponents"
+        if self.length > 2 * MAX_SCALES:
+            raise KeyProblem(key, f"there may be at most {MAX_SCALES:,} scales. Use fewer.")
+        scales = self.wave_scales
         if not all(1e-300 <= scale <= 1e300 for scale in scales):
             raise KeyProblem(key, "every scale must lie between 1e-300 and 1e300.")
         if len(set(scales)) < len(scales):

@@ -119,7 +119,7 @@ class Pipeline:
         """A small batch: a 2-D array per output column, or a list of arrays for a list feature."""
         return {
             name: np.split(out.ids, np.cumsum(out.lengths))[:-1] if isinstance(out, Ragged) else out
-            for name, out in self.program.run(RowColumns(rows)).items()
+            for name, out in self.program.run(RowColumns(list(rows))).items()
         }
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from tilewave.encoders import AnyEncoder
 from tilewave.encoders.base import MAX_IDS, MAX_OUTPUTS, ColumnName, Input
-from tilewave.spec.model import KeyProblem, OneOrMore, Several, Spec
+from tilewave.spec.model import KeyProblem, OneOrMore, Several, Spec, ordered
 
 
 class PipelineSpec(Spec):
@@ -20,7 +20,7 @@ class PipelineSpec(Spec):
     """Columns passed through unchanged."""
     layout: Literal["packed", "columns"] = "packed"
     """`packed` writes `dense` and `sparse`; `columns` writes one column per feature."""
-    features: Annotated[tuple[AnyEncoder, ...], Field(min_length=1)]
+    features: Annotated[tuple[AnyEncoder, ...], Field(min_length=1), BeforeValidator(ordered)]
     """The encoders, in output order."""
 
     @model_validator(mode="after")
@@ -42,6 +42,8 @@ class PipelineSpec(Spec):
         for index, entry in enumerate(self.features):
             key = f"features[{index}]"
             for feature in entry.features():
+                if any("{column}" in str(text) for text in (feature.name, getattr(feature, "salt", ""))):
+                    raise KeyProblem(f"{key}.name", "a column's own name holds {column}. Set a plain `name`.")
                 if feature.name in names:
                     raise KeyProblem(
                         f"{key}.name",

@@ -32,10 +32,16 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
-def _listed(value: Any) -> Any:
+def ordered(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         raise ValueError("order matters here, and a set has none. Give a list.")
-    return [value] if isinstance(value, str | int | float) else value
+    if isinstance(value, BaseModel):
+        raise ValueError(f"expected a list. Put [ ] around the {type(value).__name__}.")
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else ordered(value)
 
 
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
@@ -122,6 +128,8 @@ def _describe(problem: Mapping[str, Any]) -> str:
             message = f"expected a list, got {got}."
         case "too_short":
             message = f"expected a list of at least {context['min_length']}, got {got}."
+        case "too_long":
+            message = f"expected a list of at most {context['max_length']:,}, got {context['actual_length']}."
         case "string_type" if isinstance(problem["input"], dict):
             message = "expected text. Put quotes around text that starts with {."
         case _:

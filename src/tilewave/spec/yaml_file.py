@@ -52,7 +52,8 @@ class _Builder:
             return [self.build(item) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node)
-        return node.value
+        # JSON spells a character past U+FFFF as two escapes, which YAML leaves apart.
+        return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
     def _mapping(self, node: yaml.MappingNode) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
@@ -64,5 +65,10 @@ class _Builder:
                 raise SpecError(f'{place}: the key "{key.value}" is repeated. Keep one of them.')
             is_null = isinstance(value, yaml.ScalarNode) and not value.style and value.value in _NULLS
             mapping[key.value] = None if is_null else self.build(value)
-        inherited = mapping.pop("<<") if isinstance(mapping.get("<<"), dict) else {}
-        return inherited | mapping
+        merged = mapping.pop("<<", [])
+        for inherited in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(inherited, dict):
+                line = node.start_mark.line + 1
+                raise SpecError(f"{self.source}: line {line}: << takes an alias of keys, such as *defaults.")
+            mapping = inherited | mapping
+        return mapping

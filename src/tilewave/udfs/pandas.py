@@ -2,15 +2,16 @@
 
 import datetime
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tilewave.columns.buffers import Texts
+from tilewave.columns.buffers import Texts, plain, with_nulls
 from tilewave.columns.categories import category_of
 from tilewave.columns.refusal import wrong_type
+from tilewave.columns.rows import iso_text
 from tilewave.pipeline import Pipeline
 from tilewave.pipeline.batches import (
     check_names,
@@ -23,6 +24,9 @@ from tilewave.pipeline.batches import (
 from tilewave.spec.location import Location
 from tilewave.storage.task import Receipt, Rules, frame_chunks, run_task
 
+_UNIFORM = ("string", "bytes", "boolean", "integer", "decimal", "empty")
+_LISTS = (list, tuple, np.ndarray)
+
 
 def column_to_arrow(series: pd.Series, column: str) -> pa.Array | pa.ChunkedArray:
     if series.dtype != object:
@@ -32,34 +36,40 @@ def column_to_arrow(series: pd.Series, column: str) -> pa.Array | pa.ChunkedArra
             if not isinstance(series.dtype, pd.CategoricalDtype | pd.SparseDtype):
                 raise wrong_type(column, series.dtype, "a type that Arrow holds") from None
             series = series.astype(object)
-    # Arrow would coerce a mix to its first value's type, so only a uniform column is left to it.
-    if not pd.api.types.infer_dtype(series).startswith("mixed-integer"):
-        try:
-            array = pa.array(series, from_pandas=True)
-            if not pa.types.is_temporal(array.type) or len({_time_kind(v) for v in series.dropna()}) == 1:
-                return array
-        except (pa.ArrowException, OverflowError, TypeError):
-            pass
-    return _as_text(series.where(series.notna(), None).tolist(), column)
-
-
-def _time_kind(value: Any) -> tuple[type, bool]:
-    return type(value), getattr(value, "tzinfo", None) is None
-
-
-def _as_text(values: list[Any], column: str) -> pa.Array:
-    """Mixed Python values as text, which holds each of them exactly."""
-    lists = (list, tuple, np.ndarray)
-    if any(isinstance(value, lists) for value in values):
-        if not all(value is None or isinstance(value, lists) for value in values):
-            raise wrong_type(column, "lists mixed with single values", "a list")
-        items = _as_text([item for value in values if value is not None for item in value], column)
-        return pa.ListArray.from_arrays(np.cumsum([0, *(0 if v is None else len(v) for v in values)]), items)
+    if pd.api.types.infer_dtype(series) not in _UNIFORM:
+        kinds = {(type(value), getattr(value, "tzinfo", None) is None) for value in series.dropna()}
+        if any(issubclass(kind, _LISTS) for kind, _ in kinds):
+            return _as_lists(series, column)
+        # Arrow would coerce a mix to its first value's type, and cut a Timestamp object to microseconds.
+        if len(kinds) > 1:
+            return _as_text(series, column)
+        if any(kind is pd.Timestamp for kind, _ in kinds):
+            return pa.array(pd.to_datetime(series, utc=not kinds.pop()[1]), from_pandas=True)
     try:
-        texts = [category_of(str(v) if isinstance(v, datetime.datetime) else v) for v in values]
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return _as_text(series, column)
+
+
+def _as_lists(series: pd.Series, column: str) -> pa.Array:
+    lists = series.dropna().tolist()
+    if not all(isinstance(value, _LISTS) for value in lists):
+        raise wrong_type(column, "lists mixed with single values", "a list")
+    items = column_to_arrow(pd.Series(list(chain.from_iterable(lists)), dtype=object), column)
+    missing = series.isna().to_numpy()
+    lengths = np.zeros(len(series) + 1, np.int64)
+    lengths[1:][~missing] = list(map(len, lists))
+    return pa.ListArray.from_arrays(np.cumsum(lengths), plain(items), mask=pa.array(missing))
+
+
+def _as_text(series: pd.Series, column: str) -> pa.Array:
+    """Mixed Python values as text, which holds each of them exactly."""
+    times = (datetime.datetime, np.datetime64)
+    try:
+        texts = [category_of(iso_text(value) if isinstance(value, times) else value) for value in series]
     except TypeError as error:
         raise wrong_type(column, error, "a number, a category or a time") from None
-    return Texts.of(texts).to_arrow()
+    return with_nulls(Texts.of(texts).to_arrow(), series.isna().to_numpy())
 
 
 def to_arrow(frame: pd.DataFrame, columns: Sequence[str]) -> pa.Table:

@@ -25,6 +25,8 @@ _EXACT_JSON = {
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
     "ignoreNullFields": "false",
 }
+# By the NumPy kind in which the same column arrives. Arrow's own inference fails on lists of nulls.
+_JSON_TYPES = {"M": pa.timestamp("us", "UTC"), "O": pa.list_(pa.int64())}
 
 
 def pandas_udf(encoder: Encoder) -> "EncoderUDF":
@@ -98,8 +100,7 @@ def _encode_exact(pipeline: Pipeline, *arguments: pd.Series) -> pd.Series:
         if len(as_json) and isinstance(as_json.iloc[0], str):
             lines = as_json.str.cat(sep="\n").encode()
             options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
-            is_time = values.dtype.kind == "M"
-            schema = pa.schema({"value": pa.timestamp("us", "UTC")}) if is_time else None
+            schema = pa.schema({"value": _JSON_TYPES.get(values.dtype.kind, pa.int64())})
             parsing = pyarrow.json.ParseOptions(explicit_schema=schema)
             columns[name] = pyarrow.json.read_json(io.BytesIO(lines), options, parsing)["value"]
         else:
@@ -116,7 +117,8 @@ def _encode_bare(pipeline: Pipeline, *arguments: pd.Series) -> pd.Series:
             as_text = 'date_format(x, "yyyy-MM-dd HH:mm:ss.SSSSSSXXX") to an encoder with `format: iso`'
             cast = as_text if name in needs_digits else "CAST(x AS DOUBLE)"
             raise SpecError(
-                f'column "{name}": in SQL a timestamp loses its zone on the way here. Pass {cast}.'
+                f'column "{name}": in SQL a timestamp loses its zone on the way here. Pass {cast}. '
+                "For TIMESTAMP_NTZ, pass CAST(x AS STRING) with `format: iso`."
             )
         is_list = pa.types.is_list(column.type)
         values = pa.compute.list_flatten(column) if is_list else column
