@@ -78,4 +78,6 @@ def _problem(text: str) -> str:
         return "is not a number. To read timestamps, give the feature `format: iso`."
     if re.search(r"\d,\d", text):
         return 'is not a number. For a decimal comma, set `decimal: ","` in the job\'s input.'
-    return "is not a number. If it means missing, list it under `missing` in the job's input."
+    return (
+        "is not a number. If it means missing, make it null, or list it under `missing` in the job's input."
+    )

@@ -1,6 +1,7 @@
 """Time zone rules, always from the `tzdata` package so that they do not depend on the machine."""
 
 import datetime
+import difflib
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
@@ -8,7 +9,6 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from tilewave.errors import suggest
 from tilewave.kernels.compiler import Integers
 
 DAY = 86400
@@ -21,7 +21,8 @@ _EARLIEST, _LATEST = -62_135_424_000, 253_402_128_000
 def load_zone(name: str) -> ZoneInfo:
     names = files("tzdata").joinpath("zones").read_text().split()
     if name not in names:
-        raise ValueError(f'unknown time zone "{name}". {suggest(name, names, "zones")}')
+        close = difflib.get_close_matches(name, names, n=1) or ["Europe/Paris"]
+        raise ValueError(f'unknown time zone "{name}". Use an IANA name, such as "{close[0]}".')
     with files("tzdata").joinpath("zoneinfo", *name.split("/")).open("rb") as file:
         return ZoneInfo.from_file(file, key=name)
 

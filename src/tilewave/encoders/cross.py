@@ -48,13 +48,29 @@ class Axis(TransformKeys):
         return np.where(np.diff(texts.offsets) == 0, MISSING_STEP, digests(*texts, u64(0)).view(np.int64))
 
 
+def _not_a_bare_name(axis: Any) -> Any:
+    if isinstance(axis, str):
+        raise ValueError(
+            f"say what sort of axis this is: {{column: {axis}, width: 1}} "
+            f"or {{column: {axis}, categorical: true}}."
+        )
+    return axis
+
+
+Axes = Annotated[
+    tuple[Annotated[Axis, BeforeValidator(_not_a_bare_name)], ...],
+    Field(min_length=2, max_length=256),
+    BeforeValidator(ordered),
+]
+
+
 class Cross(Encoder):
     """One hashed id per tiling, on a grid over several columns."""
 
     sparse: ClassVar[bool] = True
 
     kind: Literal["cross"] = "cross"
-    of: Annotated[tuple[Axis, ...], Field(min_length=2, max_length=256), BeforeValidator(ordered)]
+    of: Axes
     """The axes, in order."""
     pairs: bool = False
     """Give one feature for every pair of the axes, instead of one over them all."""

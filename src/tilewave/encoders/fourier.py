@@ -1,3 +1,4 @@
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -42,9 +43,7 @@ class Fourier(TransformKeys, NumberEncoder):
 
     @property
     def wave_scales(self) -> tuple[float, ...]:
-        with exact_arithmetic():
-            powers = (as_written(self.base or 2.0) ** as_written(power) for power in self.exponents or ())
-            return self.scales or tuple(map(float, powers))
+        return self.scales or _powers(self.base, self.exponents)
 
     @property
     def length(self) -> int:
@@ -60,3 +59,10 @@ class Fourier(TransformKeys, NumberEncoder):
         return lambda source, out, start, _: waves(
             self.read(source, self.columns), frequencies, False, self.weight, out, start
         )
+
+
+# Every column of an entry asks for the same ones, and a fractional power is slow in decimal.
+@lru_cache(maxsize=16)
+def _powers(base: float, exponents: tuple[float, ...]) -> tuple[float, ...]:
+    with exact_arithmetic():
+        return tuple(float(as_written(base) ** as_written(power)) for power in exponents)

@@ -25,7 +25,7 @@ class RandomFourier(TransformKeys, NumberEncoder):
     """The rows of `B`. The feature is twice as long."""
     sigma: OneOrMore[Annotated[Positive, Field(le=1e300)]] = (1.0,)
     """The standard deviation of `B`, in cycles per unit: one number, or one per column."""
-    seed: Annotated[Whole, Field(ge=0)] = 0
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     """Fixes `B`."""
 
     @model_validator(mode="after")

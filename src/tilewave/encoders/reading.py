@@ -15,12 +15,17 @@ from tilewave.kernels.compiler import Floats
 from tilewave.kernels.values import signed_log
 from tilewave.spec.model import KeyProblem, Name, Positive, Spec
 
+_SAME_FIELD = {"y": "Y", "b": "m", "I": "H"}
+
 
 def _check_format(pattern: str) -> str:
     used = re.findall("%(.?)", pattern)
     if pattern != "iso" and (not used or any(not code or code not in DIRECTIVES for code in used)):
         known = " ".join(f"%{code}" for code in DIRECTIVES)
         raise ValueError(f'expected iso, or a pattern such as "%y%m%d%H" made of {known}, got "{pattern}".')
+    fields = [_SAME_FIELD.get(code, code) for code in used if code != "%"]
+    if len(set(fields)) < len(fields):
+        raise ValueError(f'"{pattern}" gives one field twice. Note that %m is the month and %M the minute.')
     if ("I" in used) != ("p" in used):
         raise ValueError("%I and %p go together. Add the other, or use %H.")
     return pattern
@@ -122,6 +127,6 @@ def cells_around(period: float | None, width: float, transform: str) -> int:
     if cells < 2 or abs(ratio - cells) > 1e-9 * cells:
         example = period / max(2, cells)
         raise KeyProblem(
-            "width", f"`period` must be 2 or more whole widths. Use a width such as {example!r}."
+            "width", f"`period` must be from 2 to 2**31 whole widths. Use a width such as {example!r}."
         )
     return cells

@@ -44,8 +44,8 @@ def changes(old: Pipeline, new: Pipeline) -> list[Change]:
         elif before.fingerprint != after.fingerprint:
             keys = _changed_keys(before.encoder.to_dict(), after.encoder.to_dict())
             found.append(Change("changed", after.name, ", ".join(keys)))
-        where = [{key: getattr(feature, key) for key in places} for feature in (before, after)]
-        if moved := ", ".join(_changed_keys(*where)):
+        was, now = ({key: getattr(feature, key) for key in places} for feature in (before, after))
+        if moved := ", ".join(_changed_keys(was, now)):
             moves.append(Change("moved", after.name, moved))
     return found + moves
 

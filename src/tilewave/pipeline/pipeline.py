@@ -33,7 +33,7 @@ class Pipeline:
         features: Sequence[Encoder | Mapping[str, Any]],
         *,
         label: str | None = None,
-        positive: Sequence[str] | None = None,
+        positive: Sequence[str | int] | None = None,
         keep: Sequence[str] = (),
         layout: Literal["packed", "columns"] = "packed",
     ) -> None:
@@ -106,7 +106,8 @@ class Pipeline:
         if fingerprint != self.fingerprint:
             raise SpecError(
                 f"{self.origin}the model was trained on features {fingerprint}, but this pipeline gives "
-                f"{self.fingerprint}. Load the pipeline it was trained with; `tilewave diff` shows what differs."
+                f"{self.fingerprint}. Load the pipeline it was trained with; "
+                "`tilewave diff` shows what differs."
             )
         return self
 

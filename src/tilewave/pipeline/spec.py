@@ -1,12 +1,17 @@
 """The keys of a pipeline, and the checks that span its features."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from tilewave.columns.categories import category_of
 from tilewave.encoders import AnyEncoder
 from tilewave.encoders.base import MAX_IDS, MAX_OUTPUTS, ColumnName, Input
 from tilewave.spec.model import KeyProblem, OneOrMore, Several, Spec, ordered
+
+
+def _as_category(value: Any) -> Any:
+    return category_of(value).decode() if isinstance(value, int | float) else value
 
 
 class PipelineSpec(Spec):
@@ -14,8 +19,8 @@ class PipelineSpec(Spec):
 
     label: ColumnName | None = None
     """A numeric or boolean column, written as float32 under its own name."""
-    positive: OneOrMore[str] | None = None
-    """For a label that is text: the values that mean 1. Any other means 0."""
+    positive: OneOrMore[Annotated[str, BeforeValidator(_as_category)]] | None = None
+    """The label's values that mean 1, read as categories. Any other means 0."""
     keep: Several[ColumnName] = ()
     """Columns passed through unchanged."""
     layout: Literal["packed", "columns"] = "packed"

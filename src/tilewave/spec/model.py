@@ -41,6 +41,8 @@ def ordered(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
+    if value is None:
+        return []
     return [value] if isinstance(value, str | int | float) else ordered(value)
 
 

@@ -1,5 +1,8 @@
 """Tilewave on Dask frames, by `map_partitions`."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import dask
 import dask.dataframe as dd
 import pandas as pd
@@ -37,7 +40,7 @@ def checked_schema(frame: dd.DataFrame, pipeline: Pipeline) -> pa.Schema:
     if not any(dtype in ("object", "category") for dtype in map(str, kept.dtypes)):
         return to_arrow(frame._meta, pipeline.keep).schema
     # Metadata does not say what these columns hold, and all parts must agree before any is written.
-    schemas = dask.compute(*map(dask.delayed(shipped(_kept_schema, pipeline)), kept.to_delayed()))
+    schemas = _compute(map(dask.delayed(shipped(_kept_schema, pipeline)), kept.to_delayed()))
     try:
         return pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
@@ -55,9 +58,11 @@ def _kept_schema(pipeline: Pipeline, partition: pd.DataFrame) -> pa.Schema:
 def stage(frame: dd.DataFrame, pipeline: Pipeline, rules: Rules, staging: Location) -> list[Receipt]:
     task = dask.delayed(shipped(stage_frame, pipeline, rules, staging), pure=False)
     partitions = _narrowed(frame, pipeline).to_delayed()
+    return _compute(task(part, f"partition {index}") for index, part in enumerate(partitions))
+
+
+def _compute(tasks: Iterable[Any]) -> list[Any]:
     try:
-        return list(
-            dask.compute(*(task(part, f"partition {index}") for index, part in enumerate(partitions)))
-        )
+        return list(dask.compute(*tasks))
     except Exception as error:
         raise engine_failure("Dask", error) from error

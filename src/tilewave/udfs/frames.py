@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal, TypeVar
-from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -69,21 +68,22 @@ def write(
     """Encode a frame and publish it as a feature folder, as a job would. Returns the manifest."""
     if mode not in ("error", "overwrite"):
         raise SpecError(f'mode: expected "error" or "overwrite", got {mode!r}.')
+    library = _library(frame, pipeline)
     folder, columns = Location.parse(path), input_columns(pipeline)
     stage: Callable[[Rules, Location], Sequence[Receipt]]
-    match _library(frame, pipeline):
+    match library:
         case "pyspark":
             from tilewave.udfs import spark_frames
 
             schema = spark_frames.checked_schema(frame, pipeline, columns)
-            refuse_overlap(folder, (Location.parse(unquote(file)) for file in frame.inputFiles()))
+            refuse_overlap(folder, spark_frames.input_files(frame))
             stage = partial(spark_frames.stage, frame, pipeline, columns)
         case "dask":
             from tilewave.udfs import dask
 
             schema = dask.checked_schema(frame, pipeline)
             stage = partial(dask.stage, frame, pipeline)
-        case library:
+        case _:
             if library == "pandas":
                 check_frame(pipeline, frame)
             table = to_arrow(frame, columns) if library == "pandas" else pa.table(frame)

@@ -29,6 +29,7 @@ _LISTS = (list, tuple, np.ndarray)
 
 
 def column_to_arrow(series: pd.Series, column: str) -> pa.Array | pa.ChunkedArray:
+    """Exactly the series' values, whatever mix of Python objects it holds."""
     if series.dtype != object:
         try:
             return pa.array(series, from_pandas=True)
@@ -38,6 +39,8 @@ def column_to_arrow(series: pd.Series, column: str) -> pa.Array | pa.ChunkedArra
             series = series.astype(object)
     if pd.api.types.infer_dtype(series) not in _UNIFORM:
         kinds = {(type(value), getattr(value, "tzinfo", None) is None) for value in series.dropna()}
+        if any(issubclass(kind, set | frozenset) for kind, _ in kinds):
+            raise wrong_type(column, "set", "ordered", "Sort each set into a list.")
         if any(issubclass(kind, _LISTS) for kind, _ in kinds):
             return _as_lists(series, column)
         # Arrow would coerce a mix to its first value's type, and cut a Timestamp object to microseconds.
@@ -47,7 +50,7 @@ def column_to_arrow(series: pd.Series, column: str) -> pa.Array | pa.ChunkedArra
             return pa.array(pd.to_datetime(series, utc=not kinds.pop()[1]), from_pandas=True)
     try:
         return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         return _as_text(series, column)
 
 
@@ -69,7 +72,11 @@ def _as_text(series: pd.Series, column: str) -> pa.Array:
         texts = [category_of(iso_text(value) if isinstance(value, times) else value) for value in series]
     except TypeError as error:
         raise wrong_type(column, error, "a number, a category or a time") from None
-    return with_nulls(Texts.of(texts).to_arrow(), series.isna().to_numpy())
+    array = with_nulls(Texts.of(texts).to_arrow(), series.isna().to_numpy())
+    try:
+        return array.cast(pa.string())
+    except pa.ArrowInvalid:
+        return array
 
 
 def to_arrow(frame: pd.DataFrame, columns: Sequence[str]) -> pa.Table:
@@ -94,12 +101,13 @@ def encode_frame(pipeline: Pipeline, frame: pd.DataFrame) -> pd.DataFrame:
     unkept = Pipeline._of(pipeline.spec.model_copy(update={"keep": ()}), pipeline.origin)
     unkept.features, unkept.program = pipeline.features, pipeline.program
     table = encode_table(unkept, to_arrow(frame, input_columns(unkept)))
-    result = frame.rename(columns=str)[list(pipeline.keep)].copy()
+    by_name = {str(name): name for name in frame.columns}
+    kept = [frame[by_name[column]].rename(column) for column in pipeline.keep]
     encoded = {
         name: column.to_numpy() if name == pipeline.label else pd.arrays.ArrowExtensionArray(column)
         for name, column in zip(table.column_names, table.columns, strict=True)
     }
-    return pd.concat([result, pd.DataFrame(encoded, index=frame.index, copy=False)], axis=1)
+    return pd.concat([*kept, pd.DataFrame(encoded, index=frame.index, copy=False)], axis=1)
 
 
 def stage_frame(

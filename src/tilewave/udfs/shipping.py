@@ -23,8 +23,8 @@ def shipped(function: Callable[..., Any], pipeline: Pipeline, *arguments: Any) -
     payload = pickle.dumps(partial(function, pipeline, *arguments))
     version, rules, mark = __version__, zone_rules(pipeline), MARK
     remedy = (
-        f"Install tilewave {version} on every worker, or ship it: --py-files with the zip from `tilewave zip` "
-        "if workers have its dependencies, or else --archives with a packed environment."
+        f"Install tilewave {version} on every worker, or ship it: --py-files with the zip from "
+        "`tilewave zip` if workers have its dependencies, or else --archives with a packed environment."
     )
     loaded: list[Callable[..., Any]] = []
 

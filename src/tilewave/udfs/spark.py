@@ -1,6 +1,7 @@
 """Encoders as vectorized pandas UDFs, for `select`, `withColumn` and SQL."""
 
 import io
+import json
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ import pyarrow.compute
 import pyarrow.json
 from pyspark.sql import Column, functions
 
+from tilewave.columns.refusal import wrong_type
 from tilewave.encoders.base import Encoder
 from tilewave.errors import SpecError
+from tilewave.kernels.compiler import Floats
 from tilewave.pipeline import Pipeline
 from tilewave.pipeline.batches import input_columns
 from tilewave.udfs.pandas import column_to_arrow, encode_table
@@ -23,10 +26,12 @@ __all__ = ["pandas_udf"]
 _EXACT_JSON = {
     "timeZone": "UTC",
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
     "ignoreNullFields": "false",
 }
-# By the NumPy kind in which the same column arrives. Arrow's own inference fails on lists of nulls.
-_JSON_TYPES = {"M": pa.timestamp("us", "UTC"), "O": pa.list_(pa.int64())}
+# The Spark types that pandas cannot take whole. Each travels as JSON, under its own name as the key.
+_TIMES = {"timestamp": pa.timestamp("us", "UTC"), "timestamp_ntz": pa.timestamp("us")}
+_LOSSY = _TIMES | {"bigint": pa.int64(), "array<bigint>": pa.list_(pa.int64())}
 
 
 def pandas_udf(encoder: Encoder) -> "EncoderUDF":
@@ -38,13 +43,15 @@ def pandas_udf(encoder: Encoder) -> "EncoderUDF":
 
 
 class EncoderUDF:
-    """Spark hands a pandas UDF large nullable integers as floats, and instants without their zone.
+    """Spark hands a pandas UDF nullable integers as floats, and times with no zone and a short range.
 
-    Called on columns, this has the JVM send such values as text too. SQL reaches the bare function, which
-    can only refuse them.
+    Called on columns, this has the JVM send such values as text instead. SQL reaches the bare function,
+    which can only refuse them.
     """
 
     def __init__(self, encoder: Encoder) -> None:
+        if isinstance(encoder, Pipeline):
+            raise TypeError("expected an encoder, got a Pipeline. For a pipeline, use tilewave.encode.")
         pipeline = Pipeline([encoder], layout="columns")
         if len(pipeline.features) != 1:
             raise SpecError(
@@ -71,10 +78,7 @@ class EncoderUDF:
             if isinstance(column, str):
                 # The encoder's own column is a name; anything else is Spark's usual path, such as "a.b".
                 column = functions.col("`" + column.replace("`", "``") + "`" if column == name else column)
-            lossy = ["timestamp", "bigint", "array<bigint>"] if name in self._needs_digits else ["timestamp"]
-            as_json = functions.to_json(functions.struct(column.alias("value")), _EXACT_JSON)
-            # The condition is a constant, so for other types Spark plans no conversion at all.
-            arguments += [column, functions.when(functions.typeof(column).isin(lossy), as_json)]
+            arguments += _plain_or_json(column, list(_LOSSY if name in self._needs_digits else _TIMES))
         return self._exact(*arguments).alias(self._pipeline.features[0].name)
 
     def __getattr__(self, name: str) -> Any:
@@ -82,6 +86,30 @@ class EncoderUDF:
         if name == "_bare":
             raise AttributeError(name)
         return getattr(self._bare, name)
+
+
+def _plain_or_json(column: Column, lossy: list[str]) -> list[Column]:
+    """Two columns, one of them all null. `typeof` is a constant, so Spark plans only the other."""
+    kind = functions.typeof(column)
+    as_json = (
+        functions.when(kind == name, functions.to_json(functions.struct(column.alias(name)), _EXACT_JSON))
+        for name in lossy
+    )
+    return [functions.when(~kind.isin(lossy), column), functions.coalesce(*as_json)]
+
+
+def _from_json(rows: pd.Series) -> pa.ChunkedArray:
+    [kind] = json.loads(rows.iloc[0])
+    lines = rows.str.cat(sep="\n").encode()
+    options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
+    parsing = pyarrow.json.ParseOptions(explicit_schema=pa.schema({kind: _LOSSY[kind]}))
+    return pyarrow.json.read_json(io.BytesIO(lines), options, parsing)[kind]
+
+
+def _from_pandas(values: pd.Series | pd.DataFrame, column: str) -> pa.Array | pa.ChunkedArray:
+    if isinstance(values, pd.DataFrame):
+        raise wrong_type(column, "struct", "a single value", "Pass one of its fields.")
+    return column_to_arrow(values, column)
 
 
 def _columns_needing_digits(pipeline: Pipeline) -> set[str]:
@@ -97,21 +125,15 @@ def _check_count(names: list[str], given: int) -> None:
 def _encode_exact(pipeline: Pipeline, *arguments: pd.Series) -> pd.Series:
     columns = {}
     for name, values, as_json in zip(input_columns(pipeline), arguments[::2], arguments[1::2], strict=True):
-        if len(as_json) and isinstance(as_json.iloc[0], str):
-            lines = as_json.str.cat(sep="\n").encode()
-            options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
-            schema = pa.schema({"value": _JSON_TYPES.get(values.dtype.kind, pa.int64())})
-            parsing = pyarrow.json.ParseOptions(explicit_schema=schema)
-            columns[name] = pyarrow.json.read_json(io.BytesIO(lines), options, parsing)["value"]
-        else:
-            columns[name] = column_to_arrow(values, name)
+        is_json = len(as_json) and isinstance(as_json.iloc[0], str)
+        columns[name] = _from_json(as_json) if is_json else _from_pandas(values, name)
     return _encode(pipeline, columns)
 
 
 def _encode_bare(pipeline: Pipeline, *arguments: pd.Series) -> pd.Series:
     names, needs_digits = input_columns(pipeline), _columns_needing_digits(pipeline)
     _check_count(names, len(arguments))
-    columns = {name: column_to_arrow(values, name) for name, values in zip(names, arguments, strict=True)}
+    columns = {name: _from_pandas(values, name) for name, values in zip(names, arguments, strict=True)}
     for name, column in columns.items():
         if pa.types.is_timestamp(column.type):
             as_text = 'date_format(x, "yyyy-MM-dd HH:mm:ss.SSSSSSXXX") to an encoder with `format: iso`'
@@ -123,12 +145,17 @@ def _encode_bare(pipeline: Pipeline, *arguments: pd.Series) -> pd.Series:
         is_list = pa.types.is_list(column.type)
         values = pa.compute.list_flatten(column) if is_list else column
         may_be_integers = name in needs_digits and values.type == pa.float64() and values.null_count
-        if may_be_integers and (np.abs(values.to_numpy(zero_copy_only=False)) >= 2**53).any():
+        if may_be_integers and _may_be_rounded(values.to_numpy(zero_copy_only=False)):
             cast = "ARRAY<STRING>" if is_list else "STRING"
             raise SpecError(
                 f'column "{name}": in SQL large integers are rounded on the way here. Pass CAST(x AS {cast}).'
             )
     return _encode(pipeline, columns)
+
+
+def _may_be_rounded(values: Floats) -> bool:
+    """Whether some value is past the integers that a float holds, but within those of a BIGINT."""
+    return bool(((np.abs(values) >= 2.0**53) & (np.abs(values) <= 2.0**63)).any())
 
 
 class _ArrowLists(pd.Series):

@@ -1,14 +1,20 @@
 """A whole Spark frame in one Python pass, by `mapInArrow`."""
 
+import inspect
 import os
 import pickle
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from urllib.parse import unquote
 
 import pyarrow as pa
+from pyspark.errors import PySparkTypeError
 from pyspark.sql import DataFrame, types
 from pyspark.sql.pandas.types import to_arrow_type
 
 from tilewave.columns.buffers import Texts
+from tilewave.columns.refusal import wrong_type
+from tilewave.errors import SpecError
 from tilewave.pipeline import Feature, Pipeline
 from tilewave.pipeline.batches import check_names, check_schema, encode_batches, input_columns, needed_columns
 from tilewave.spec.location import Location
@@ -34,9 +40,25 @@ def narrowed(frame: DataFrame, columns: Sequence[str]) -> DataFrame:
 def checked_schema(frame: DataFrame, pipeline: Pipeline, columns: Sequence[str]) -> pa.Schema:
     check_names(needed_columns(pipeline), frame.columns, pipeline.origin, "the frame")
     fields = frame.schema
-    schema = pa.schema((column, to_arrow_type(fields[column].dataType, timezone="UTC")) for column in columns)
+    schema = pa.schema((column, _arrow_type(column, fields[column].dataType)) for column in columns)
     check_schema(pipeline, schema, "the frame")
     return schema
+
+
+def _arrow_type(column: str, kind: types.DataType) -> pa.DataType:
+    # Later releases of PySpark require the zone, and 4.0 does not take one.
+    zone = {"timezone": "UTC"} if "timezone" in inspect.signature(to_arrow_type).parameters else {}
+    try:
+        return to_arrow_type(kind, **zone)
+    except PySparkTypeError:
+        raise wrong_type(column, kind.simpleString(), "a type that Arrow holds", "Cast it.") from None
+
+
+def input_files(frame: DataFrame) -> list[Location]:
+    """The files behind a batch frame. Spark spells a local one as file:/a%20b or as file:///a%20b."""
+    if frame.isStreaming:
+        raise SpecError("a stream has no end to publish at. Call tilewave.write inside foreachBatch.")
+    return [Location.parse(re.sub("^file:/+", "/", unquote(file))) for file in frame.inputFiles()]
 
 
 def encode(frame: DataFrame, pipeline: Pipeline) -> DataFrame:

@@ -1,0 +1,71 @@
+"""`{date}` and `{hour}` in paths, and the periods that fill them."""
+
+import datetime
+import re
+from typing import NamedTuple
+
+from tilewave.errors import SpecError
+
+_PLACEHOLDER = re.compile(r"\{(?:hour|date(?::([^{}]+))?)\}")
+MAX_PERIODS = 100_000
+
+
+class Period(NamedTuple):
+    start: datetime.datetime
+    hourly: bool
+
+    def __str__(self) -> str:
+        return self.start.strftime("%Y-%m-%dT%H" if self.hourly else "%Y-%m-%d")
+
+    def fill(self, template: str) -> str:
+        return _PLACEHOLDER.sub(lambda found: self.start.strftime(_format(found)), template)
+
+
+def _format(placeholder: re.Match[str]) -> str:
+    return "%H" if placeholder[0] == "{hour}" else placeholder[1] or "%Y-%m-%d"
+
+
+def is_dated(template: str) -> bool:
+    return bool(_PLACEHOLDER.search(template))
+
+
+def is_hourly(template: str) -> bool:
+    return any("%H" in _format(found) for found in _PLACEHOLDER.finditer(template))
+
+
+def as_glob(template: str) -> str:
+    """A pattern that matches the template on any date."""
+    digits = {"Y": 4, "j": 3, "y": 2, "m": 2, "d": 2, "H": 2}
+
+    def any_value(directive: re.Match[str]) -> str:
+        return "[0-9]" * digits.get(directive[1], 0) or "*"
+
+    return _PLACEHOLDER.sub(lambda found: re.sub(r"%-?(.)", any_value, _format(found)), template)
+
+
+def parse_period(value: str | datetime.date, key: str) -> Period:
+    """A day, or an hour. One with an offset, as schedulers give, is taken to UTC."""
+    text = value if isinstance(value, str) else value.isoformat()
+    try:
+        start = datetime.datetime.fromisoformat(text)
+    except ValueError:
+        raise SpecError(
+            f'{key}: expected a day or an hour, such as 2025-01-31 or 2025-01-31T23, got "{text}".'
+        ) from None
+    if start.tzinfo:
+        start = start.astimezone(datetime.UTC).replace(tzinfo=None)
+    return Period(start.replace(minute=0, second=0, microsecond=0), hourly=len(text) > len("2025-01-31"))
+
+
+def periods(first: Period, last: Period, hourly: bool) -> list[Period]:
+    """From the first to the last, both included. A day stands for its 24 hours."""
+    step = datetime.timedelta(hours=1 if hourly else 24)
+    start, end = first.start, last.start if last.hourly else last.start.replace(hour=23)
+    if not hourly:
+        start, end = start.replace(hour=0), end.replace(hour=0)
+    if end < start:
+        raise SpecError(f"the range ends at {last}, before it starts at {first}. Swap them.")
+    count = (end - start) // step + 1
+    if count > MAX_PERIODS:
+        raise SpecError(f"the range has {count:,} periods, and may have {MAX_PERIODS:,}. Check the years.")
+    return [Period(start + index * step, hourly) for index in range(count)]
