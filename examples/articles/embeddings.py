@@ -1,4 +1,4 @@
-"""California housing: tiles and pair crosses, into a linear model and into an embedding with hidden layers."""
+"""California housing: tiles and pair crosses, into a linear model and into hidden layers."""
 
 import matplotlib.pyplot as plt
 import pandas as pd

@@ -52,5 +52,5 @@ axes.scatter(reshuffled.accuracy, reshuffled.encoding, alpha=0.5, label="other s
 axes.scatter(article.accuracy, article.encoding, marker="|", s=300, label="the article's seed and folds")
 axes.axvline(majority, color="gray", linestyle=":", label="always the larger class")
 axes.set(xlabel="accuracy", ylim=(2.5, -0.5))
-axes.legend(loc="lower left", bbox_to_anchor=(0.07, 0), frameon=False)
+axes.legend(loc="lower left", frameon=False)
 save(arguments.output / "pima", runs, figure)

@@ -85,7 +85,7 @@ for axes, (grouping, groups) in zip(panels, GROUPINGS.items(), strict=True):
             records.append({**run, "training": "converged", "loss": optima[-1]})
         (line,) = axes.plot(sum(curves) / splits, label=f"{encoding}, Adagrad")
         axes.axhline(np.mean(optima), color=line.get_color(), linestyle=":", label=f"{encoding}, converged")
-    axes.set(title=f"split: {grouping}", xlabel="steps")
+    axes.set(title=f"split: {grouping}", xlabel="steps", xticks=np.linspace(0, steps, 5))
 runs = pd.DataFrame(records)
 
 print("Test cross-entropy")
@@ -95,6 +95,6 @@ gain = 100 * (1 - losses["10 tilings"] / losses["10 buckets"])
 print("\nGain from tilings within a split, in percent")
 print(gain.groupby(["training", "grouping"]).agg(["mean", "min", "max"]).round(1))
 
-panels[0].set(ylabel="test cross-entropy", ylim=(0.9, 1.6))
+panels[0].set(ylabel="test cross-entropy", ylim=(0.85, 1.5))
 panels[0].legend(frameon=False)
 save(arguments.output / "red_wine", runs, figure)

@@ -61,7 +61,7 @@ def test_random_fourier_sharpens_the_memorized_image(run_script):
     assert psnr["random_fourier"] > psnr["coordinates"] + 5
 
 
-def test_pairs_and_hidden_layers_each_beat_the_linear_model_on_tiles(run_script, real_data):
+def test_after_one_epoch_pairs_and_hidden_layers_each_beat_linear_tiles(run_script, real_data):
     loss = run_script("embeddings").set_index(["encoding", "model"]).test
     assert len(loss) == 4
     assert loss["tiles", "linear"] < 0.5
