@@ -16,7 +16,7 @@ from tilewave.columns.refusal import refuse_where, wrong_type
 from tilewave.columns.source import ArrowColumns
 from tilewave.columns.times import TimeReading, read_instants
 from tilewave.encoders.base import Input
-from tilewave.errors import SpecError, suggest
+from tilewave.errors import BadValuesError, SpecError, suggest
 from tilewave.pipeline.pipeline import Pipeline
 from tilewave.pipeline.program import Outputs, Ragged
 
@@ -99,7 +99,11 @@ def read_label(pipeline: Pipeline, source: ArrowColumns) -> pa.Array:
         positive = Texts.of([value.encode() for value in pipeline.spec.positive]).to_arrow()
         values = flags(pc.is_in(texts.to_arrow(), positive)).astype(np.float32)
         return from_numpy(values, np.diff(texts.offsets) == 0)
-    numbers = source.numbers((column,))[0]
+    try:
+        numbers = source.numbers((column,))[0]
+    except BadValuesError as error:
+        problem = "is not a number. For a label that is text, list the values that mean 1 under `positive`."
+        raise BadValuesError(column, error.rows, error.values, problem) from None
     refuse_where(np.abs(numbers) > np.finfo(np.float32).max, column, source.array(column), "is past float32.")
     missing = np.isnan(numbers)
     return from_numpy(numbers.astype(np.float32), missing if missing.any() else None)

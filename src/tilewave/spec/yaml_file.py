@@ -24,9 +24,16 @@ def read_yaml(location: Location) -> Any:
         raise location.failure("read", error) from error
     if len(content) > MAX_SPEC_BYTES:
         raise SpecError(f"{location}: a spec may be at most 1 MiB. Is this a data file?")
+    if location.name.endswith(".json"):
+        # JSON is YAML, except that it may be indented with tabs. Its strings hold none.
+        content = content.replace(b"\t", b" ")
     try:
         root = yaml.compose(content, Loader=yaml.BaseLoader)
         return {} if root is None else _Builder(str(location)).build(root)
+    except yaml.reader.ReaderError as error:
+        raise SpecError(
+            f"{location}: this is not UTF-8 text, at position {error.position}. Save it as UTF-8."
+        ) from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"line {mark.line + 1}: " if mark else ""
