@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tilewave.encoders.positional import Positional
     from tilewave.encoders.random_fourier import RandomFourier
     from tilewave.encoders.tiles import Tiles
+    from tilewave.ml.folders import open as open
     from tilewave.pipeline import Pipeline
     from tilewave.udfs.frames import encode, write
 
@@ -41,9 +42,11 @@ _HOMES = {
     "RandomFourier": "encoders",
     "Tiles": "encoders",
     "encode": "udfs.frames",
+    "open": "ml.folders",
     "write": "udfs.frames",
 }
 
+# Without `open`, which a star import would put in place of the built-in.
 __all__ = [
     "Axis",
     "Buckets",
@@ -79,4 +82,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "open"]

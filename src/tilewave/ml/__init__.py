@@ -1,0 +1,15 @@
+"""From features to a model's input. The modules `spark`, `sklearn` and `torch` each need their extra."""
+
+import importlib
+from typing import Any
+
+from tilewave.ml.batch import Batch
+from tilewave.ml.dataset import Dataset
+
+__all__ = ["Batch", "Dataset"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("spark", "sklearn", "torch"):
+        raise AttributeError(f"module 'tilewave.ml' has no attribute '{name}'")
+    return importlib.import_module(f"tilewave.ml.{name}")

@@ -1,0 +1,95 @@
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tilewave.columns.buffers import null_mask, plain, view
+from tilewave.columns.rows import RowColumns
+from tilewave.kernels.compiler import Dense, Ids
+from tilewave.ml.extras import needs_extra
+from tilewave.ml.joining import Bags, Packed, Vectors, joiner_of
+from tilewave.pipeline import Pipeline
+from tilewave.pipeline.program import Outputs, Ragged
+from tilewave.storage.sampling import WEIGHT
+
+if TYPE_CHECKING:
+    import scipy.sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some rows' features as NumPy arrays. They are the same in either layout."""
+
+    pipeline: Pipeline
+    dense: Dense
+    """Shaped `(rows, pipeline.dense_size)`."""
+    sparse: Ids
+    """Shaped `(rows, ids per row)`, with ids below `pipeline.sparse_size`. List features are in `lists`."""
+    lists: Mapping[str, Ragged]
+    """For each list feature, the `lengths` of its lists and their `ids` end to end."""
+    label: Dense | None = None
+    """NaN where it is missing."""
+    sample_weight: Dense | None = None
+    """Ones, unless the job downsampled negatives. None for requests."""
+    kept: Mapping[str, pa.Array] = field(default_factory=dict)
+    """The kept columns, as Arrow arrays: NumPy would round a large id that has a null beside it."""
+
+    @classmethod
+    def from_rows(cls, pipeline: Pipeline, rows: Sequence[Mapping[str, Any]]) -> Self:
+        """Encode a few requests, as `pipeline.encode_rows` does."""
+        source = RowColumns(list(rows))
+        return cls(pipeline, *joiner_of(pipeline).pack(pipeline.program.run(source), source.rows))
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def to_csr(self) -> "scipy.sparse.csr_array":
+        """Shaped `(rows, pipeline.size)`: all features in spec order, each id with its feature's `weight`."""
+        with needs_extra("sklearn"):
+            from scipy.sparse import csr_array
+        return csr_array(tuple(vectors_of(self)), shape=(len(self), self.pipeline.size))
+
+    def to_bags(self) -> Bags:
+        """The `ids`, `offsets` and `weights` of one bag per row and sparse feature, row after row."""
+        return joiner_of(self.pipeline).bags(Packed(self.dense, self.sparse, self.lists))
+
+
+def vectors_of(batch: Batch) -> Vectors:
+    return joiner_of(batch.pipeline).vectors(Packed(batch.dense, batch.sparse, batch.lists))
+
+
+def features_of(pipeline: Pipeline, encoded: pa.Table | pa.RecordBatch) -> Batch:
+    """From the feature columns of encoded rows."""
+    outputs: Outputs = {}
+    for name, last in {feature.column: feature for feature in pipeline.features}.items():
+        lists = plain(encoded.column(name))
+        values = view(lists.flatten(), np.int32 if last.sparse else np.float32)
+        if last.length:
+            outputs[name] = values.reshape(len(lists), last.start + last.length)
+        else:
+            outputs[name] = Ragged(view(pc.list_value_length(lists).cast(pa.int64()), np.int64), values)
+    return Batch(pipeline, *joiner_of(pipeline).pack(outputs, encoded.num_rows))
+
+
+def batch_of(pipeline: Pipeline, encoded: pa.Table) -> Batch:
+    """From encoded rows, with their label, weight and kept columns."""
+    features = features_of(pipeline, encoded)
+    weighted = WEIGHT in encoded.schema.names
+    return Batch(
+        pipeline,
+        features.dense,
+        features.sparse,
+        features.lists,
+        _floats(encoded[pipeline.label]) if pipeline.label else None,
+        _floats(encoded[WEIGHT]) if weighted else np.ones(encoded.num_rows, np.float32),
+        {column: plain(encoded[column]) for column in pipeline.keep},
+    )
+
+
+def _floats(column: pa.ChunkedArray) -> NDArray[np.float32]:
+    array = plain(column).cast(pa.float32())
+    return np.where(null_mask(array), np.float32("nan"), view(array, np.float32))

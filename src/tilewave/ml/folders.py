@@ -1,0 +1,116 @@
+"""Feature folders as one data set."""
+
+import datetime
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+
+from tilewave.errors import DataError, SpecError, suggest
+from tilewave.ml.dataset import THREADS, Dataset, selection_of
+from tilewave.ml.pieces import RowGroup, open_part
+from tilewave.ml.specs import with_keys
+from tilewave.pipeline import Pipeline
+from tilewave.pipeline.batches import output_schema
+from tilewave.pipeline.diff import changes_outside_features, differences
+from tilewave.spec.location import Location
+from tilewave.storage.manifest import MANIFEST, Manifest
+from tilewave.storage.sampling import SPLIT, WEIGHT
+from tilewave.storage.verify import open_complete
+
+Path = str | os.PathLike[str]
+Day = str | datetime.date
+
+
+def open(
+    path: Path | Sequence[Path],
+    *,
+    start: Day | None = None,
+    end: Day | None = None,
+    split: str | None = None,
+    labelled_only: bool = False,
+) -> Dataset:
+    """Open a feature folder, a list of them, or a path with `{date}` from `start` to `end` inclusive.
+
+    `split` selects the rows of one split, and `labelled_only` leaves out those whose label is missing.
+    Refuses a folder that is incomplete, and folders whose features or labels differ.
+    """
+    folders = _folders(path, start, end)
+    with ThreadPoolExecutor(THREADS) as pool:
+        manifests = list(pool.map(open_complete, folders))
+        pipeline = _common_pipeline(folders, manifests)
+        parts = [
+            folder / part.name
+            for folder, manifest in zip(folders, manifests, strict=True)
+            for part in manifest.parts
+        ]
+        schemas, groups = zip(*pool.map(_read_footer, parts), strict=True)
+    pieces = [group for of_part in groups for group in of_part]
+    if split is not None:
+        for part, schema in zip(parts, schemas, strict=True):
+            if SPLIT not in schema.names or schema.field(SPLIT).type != pa.string():
+                raise SpecError(f"split: {part.parent} has no splits. Give its job `sample` with `splits`.")
+        _check_split(split, pieces)
+    selection = selection_of(pipeline, split, labelled_only)
+    return Dataset(pipeline, _common_schema(pipeline, schemas), pieces, selection)
+
+
+def _folders(path: Path | Sequence[Path], start: Day | None, end: Day | None) -> list[Location]:
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    folders = [Location.parse(each) for each in paths]
+    if not folders:
+        raise SpecError("path: the list is empty. Give at least one feature folder.")
+    return folders
+
+
+def _common_pipeline(folders: Sequence[Location], manifests: Sequence[Manifest]) -> Pipeline:
+    """It keeps the columns that all the folders keep."""
+    first = manifests[0].load_pipeline()
+    keep = first.keep
+    for folder, manifest in zip(folders, manifests, strict=True):
+        pipeline = first if manifest.pipeline == manifests[0].pipeline else manifest.load_pipeline()
+        if pipeline.fingerprint != manifest.fingerprint:
+            raise DataError(f"{folder / MANIFEST}: its pipeline was changed. Run its job again.")
+        if pipeline is not first:
+            labels = [
+                str(change) for change in changes_outside_features(first, pipeline) if change.name != "keep"
+            ]
+            if found := differences(first, pipeline) + labels:
+                listed = "".join(f"\n  {line}" for line in found[:10])
+                raise DataError(
+                    f"{folder} ({pipeline.fingerprint}) was not made by the pipeline of {folders[0]} "
+                    f"({first.fingerprint}). Encode them with one pipeline, or open them apart.{listed}"
+                )
+            keep = tuple(column for column in keep if column in pipeline.keep)
+    first.origin = f"{folders[0] / MANIFEST}: "
+    return with_keys(first, keep=keep)
+
+
+def _read_footer(part: Location) -> tuple[pa.Schema, list[RowGroup]]:
+    with open_part(part) as file:
+        sizes = (file.metadata.row_group(index).num_rows for index in range(file.num_row_groups))
+        return file.schema_arrow, [RowGroup(part, index, rows) for index, rows in enumerate(sizes) if rows]
+
+
+def _check_split(split: str, pieces: Iterable[RowGroup]) -> None:
+    """Looks no further than the first piece that has the split."""
+    names: set[str] = set()
+    for piece in pieces:
+        names.update(piece.columns([SPLIT])[SPLIT].drop_null().unique().to_pylist())
+        if split in names:
+            return
+    raise SpecError(f'split: no row is in "{split}". {suggest(split, sorted(names), "splits")}')
+
+
+def _common_schema(pipeline: Pipeline, schemas: Sequence[pa.Schema]) -> pa.Schema:
+    try:
+        kept = [pa.schema(map(schema.field, pipeline.keep)) for schema in schemas]
+        common = output_schema(pipeline, pa.unify_schemas(kept, promote_options="permissive"))
+    except pa.ArrowException as error:
+        raise DataError(f"the folders differ in a kept column's type ({error}). Open them apart.") from None
+    if SPLIT not in common.names and all(SPLIT in schema.names for schema in schemas):
+        common = common.append(schemas[0].field(SPLIT))
+    if WEIGHT not in common.names and any(WEIGHT in schema.names for schema in schemas):
+        common = common.append(pa.field(WEIGHT, pa.float32()))
+    return common

@@ -1,0 +1,168 @@
+"""A pipeline's output columns as models take them: packed, as one sparse vector, or as bags of ids."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewave.kernels.compiler import Dense, Ids, Integers
+from tilewave.pipeline import Feature, Pipeline
+from tilewave.pipeline.program import Outputs, Ragged
+
+
+class Packed(NamedTuple):
+    """Features as the `packed` layout has them, with ids counted over all sparse features."""
+
+    dense: Dense
+    sparse: Ids
+    lists: Mapping[str, Ragged]
+
+
+class Vectors(NamedTuple):
+    """Compressed rows. Within a row, indices ascend without repeats."""
+
+    values: Dense
+    indices: NDArray[Any]
+    bounds: NDArray[Any]
+
+
+class Bags(NamedTuple):
+    """One bag per row and sparse feature, row after row."""
+
+    ids: Ids
+    offsets: Integers
+    """Where each bag starts in `ids`."""
+    weights: Dense
+    """One per id."""
+
+
+class _Run(NamedTuple):
+    """Neighbouring features that lie side by side in `dense` or in `sparse`, or one list feature."""
+
+    first: Feature
+    places: slice
+    shift: int
+    """From a place in `dense`, or from an id, to an index in the vector."""
+    lengths: Integers
+    weights: Dense
+
+
+class Joiner:
+    """Holds only constants, so threads may share it."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._features, self._is_packed = pipeline.features, pipeline.layout == "packed"
+        self._index_type = np.int32 if pipeline.size < 2**31 else np.int64
+        self._first_ids: dict[str, int] = {}
+        self._runs: list[_Run] = []
+        ids = floats = places = 0
+        for _, neighbours in groupby(self._features, lambda f: f.sparse if f.length else f.name):
+            run = list(neighbours)
+            lengths = np.array([feature.length or 0 for feature in run])
+            weights = np.repeat(np.array([feature.weight for feature in run], np.float32), lengths)
+            if run[0].sparse:
+                self._runs.append(
+                    _Run(run[0], slice(places, places + len(weights)), floats, lengths, weights)
+                )
+                places += len(weights)
+                for feature in run:
+                    self._first_ids[feature.name] = ids
+                    ids += feature.size
+            else:
+                self._runs.append(_Run(run[0], slice(floats, floats + len(weights)), ids, lengths, weights))
+                floats += len(weights)
+
+    def pack(self, outputs: Outputs, rows: int) -> Packed:
+        columns: dict[str, Any] = outputs
+        lists = {run.first.name: columns[run.first.name] for run in self._runs if not run.first.length}
+        dense, sparse = np.empty((rows, 0), np.float32), np.empty((rows, 0), np.int32)
+        if self._is_packed:
+            fixed = {name: output for name, output in columns.items() if name not in lists}
+            return Packed(fixed.get("dense", dense), fixed.get("sparse", sparse), lists)
+        with_length = [feature for feature in self._features if feature.length]
+        return Packed(
+            np.hstack([dense, *(columns[f.name] for f in with_length if not f.sparse)]),
+            np.hstack(
+                [sparse, *(columns[f.name] + self._first_ids[f.name] for f in with_length if f.sparse)]
+            ),
+            {name: Ragged(lengths, ids + self._first_ids[name]) for name, (lengths, ids) in lists.items()},
+        )
+
+    def vectors(self, packed: Packed) -> Vectors:
+        indices: list[NDArray[Any]] = []
+        values: list[NDArray[Any]] = []
+        for feature, places, shift, _, weights in self._runs:
+            if not feature.sparse:
+                place, value = np.arange(places.start, places.stop), packed.dense[:, places]
+            elif feature.length:
+                place, value = packed.sparse[:, places], weights
+            else:
+                counted, counts = _counted(packed.lists[feature.name])
+                place = _padded(counted.lengths, counted.ids)
+                value = _padded(counted.lengths, (counts * feature.weight).astype(np.float32))
+            indices.append(np.add(place, shift, dtype=self._index_type))
+            values.append(value)
+        all_indices, all_values = (_side_by_side(blocks, len(packed.dense)) for blocks in (indices, values))
+        stored = all_values != 0
+        bounds = np.concatenate([[0], np.cumsum(np.count_nonzero(stored, axis=1))])
+        # liblinear and others take only 32-bit indices, and SciPy widens both arrays if one is wide.
+        bounds = bounds.astype(self._index_type) if bounds[-1] < 2**31 else bounds
+        return Vectors(all_values[stored], all_indices[stored], bounds)
+
+    def bags(self, packed: Packed) -> Bags:
+        ids: list[NDArray[Any]] = [packed.sparse[:, :0]]
+        weights: list[NDArray[Any]] = [np.empty(0, np.float32)]
+        lengths: list[NDArray[Any]] = [np.empty(0, np.int64)]
+        for run in self._runs:
+            if not run.first.length:
+                items = packed.lists[run.first.name]
+                ids.append(_padded(items.lengths, items.ids))
+                weights.append(_padded(items.lengths, np.float32(run.first.weight)))
+                lengths.append(items.lengths[:, None])
+            elif run.first.sparse:
+                ids.append(packed.sparse[:, run.places])
+                weights.append(run.weights)
+                lengths.append(run.lengths)
+        all_ids, all_weights, all_lengths = (
+            _side_by_side(blocks, len(packed.dense)).ravel() for blocks in (ids, weights, lengths)
+        )
+        if packed.lists:
+            all_ids, all_weights = all_ids[all_weights != 0], all_weights[all_weights != 0]
+        return Bags(all_ids, np.cumsum(all_lengths) - all_lengths, all_weights)
+
+
+_joiners: dict[str, Joiner] = {}
+
+
+def joiner_of(pipeline: Pipeline) -> Joiner:
+    if pipeline.fingerprint not in _joiners:
+        _joiners[pipeline.fingerprint] = Joiner(pipeline)
+    return _joiners[pipeline.fingerprint]
+
+
+def _side_by_side(blocks: Sequence[NDArray[Any]], rows: int) -> NDArray[Any]:
+    """A block of one dimension stands for the same values in every row."""
+    joined = np.empty((rows, sum(block.shape[-1] for block in blocks)), blocks[0].dtype)
+    start = 0
+    for block in blocks:
+        joined[:, start : start + block.shape[-1]] = block
+        start += block.shape[-1]
+    return joined
+
+
+def _padded(lengths: Integers, items: Any) -> NDArray[Any]:
+    """Lists as the rows of a matrix. It is filled up with zeros, which no weight can be."""
+    filled = np.arange(lengths.max(initial=0)) < lengths[:, None]
+    matrix = np.zeros(filled.shape, items.dtype)
+    matrix[filled] = items
+    return matrix
+
+
+def _counted(items: Ragged) -> tuple[Ragged, Integers]:
+    """Each list's distinct ids in ascending order, and how often each occurs."""
+    rows = np.repeat(np.arange(len(items.lengths)), items.lengths)
+    keys, counts = np.unique(rows << 32 | items.ids, return_counts=True)
+    lengths = np.bincount(keys >> 32, minlength=len(items.lengths))
+    return Ragged(lengths, (keys & 0xFFFFFFFF).astype(np.int32)), counts

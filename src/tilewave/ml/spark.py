@@ -1,0 +1,188 @@
+"""The vector column that Spark ML's learners take, from a raw frame or from a data set."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from tilewave.columns.buffers import from_numpy
+from tilewave.errors import SpecError
+from tilewave.ml.batch import features_of, vectors_of
+from tilewave.ml.dataset import Dataset
+from tilewave.ml.extras import needs_extra
+from tilewave.ml.specs import AnyPipeline, as_pipeline, features_only, with_keys
+from tilewave.pipeline import Pipeline
+from tilewave.pipeline.batches import batch_rows, encode_batches, input_columns, resized
+from tilewave.udfs.shipping import shipped
+
+with needs_extra("spark"):
+    from pyspark.ml import Transformer
+    from pyspark.ml.linalg import VectorUDT
+    from pyspark.ml.param import Param, Params, TypeConverters
+    from pyspark.ml.param.shared import HasOutputCol
+    from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+    from pyspark.sql import DataFrame, SparkSession, types
+    from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
+
+    from tilewave.udfs.spark_frames import checked_schema
+
+__all__ = ["FeatureEncoder", "read"]
+
+# A vector takes three times the memory of the features it is made of.
+_BATCH_DIVISOR = 4
+_MAX_PARTITIONS = 10_000
+
+
+def _spec_as_json(value: AnyPipeline) -> str:
+    """A saved model holds the spec itself, and never the path of a file that may change."""
+    is_json = isinstance(value, str) and value.startswith('{"')
+    return json.dumps(as_pipeline(json.loads(str(value)) if is_json else value).to_dict())
+
+
+class FeatureEncoder(Transformer, HasOutputCol, DefaultParamsReadable, DefaultParamsWritable):
+    """Adds a sparse vector of all the pipeline's features to a frame, and keeps its other columns.
+
+    `pipeline` is a `Pipeline`, its dict or the path of its file. With `labelCol`, a frame that holds the
+    pipeline's label also gets it as a float under that name.
+    """
+
+    pipeline = Param(Params._dummy(), "pipeline", "the Tilewave pipeline, as JSON", _spec_as_json)
+    labelCol = Param(Params._dummy(), "labelCol", "the column for the label", TypeConverters.toString)
+
+    def __init__(
+        self, pipeline: AnyPipeline | None = None, *, outputCol: str = "features", labelCol: str | None = None
+    ) -> None:
+        super().__init__()
+        given = {"pipeline": pipeline, "outputCol": outputCol, "labelCol": labelCol}
+        self._set(**{name: value for name, value in given.items() if value is not None})
+
+    def getPipeline(self) -> Pipeline:
+        if not self.isSet(self.pipeline):
+            raise SpecError("FeatureEncoder has no pipeline. Pass one as its first argument.")
+        return Pipeline.from_dict(json.loads(self.getOrDefault(self.pipeline)))
+
+    def setPipeline(self, value: AnyPipeline) -> Self:
+        self._set(pipeline=value)
+        return self
+
+    def setOutputCol(self, value: str) -> Self:
+        self._set(outputCol=value)
+        return self
+
+    def setLabelCol(self, value: str) -> Self:
+        self._set(labelCol=value)
+        return self
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        pipeline, names = self.getPipeline(), dataset.columns
+        added = {"outputCol": _vector_field(pipeline, self.getOutputCol())}
+        if self.isSet(self.labelCol) and not pipeline.label:
+            raise SpecError("labelCol: the pipeline has no `label`. Add one, or remove this parameter.")
+        if self.isSet(self.labelCol) and pipeline.label in names:
+            added["labelCol"] = types.StructField(self.getOrDefault(self.labelCol), types.FloatType())
+            pipeline = with_keys(pipeline, keep=())
+        else:
+            pipeline = features_only(pipeline)
+        checked_schema(dataset, pipeline, input_columns(pipeline))
+        fields = list(dataset.schema)
+        for parameter, field in added.items():
+            _check_free(parameter, field.name, [other.name for other in fields])
+            fields.append(field)
+        return _mapped(dataset, shipped(_append_vectors, pipeline, names), fields)
+
+
+def read(spark: SparkSession, dataset: Dataset, *, outputCol: str = "features") -> DataFrame:
+    """A data set as a lazy frame: its kept columns, label, split and weight, and the vector column.
+
+    Tasks read the files with fsspec, as a job's tasks write them, so Spark needs no jars for object stores.
+    """
+    if not isinstance(dataset, Dataset):
+        raise TypeError(f"expected a Dataset, got {type(dataset).__name__}. Use tilewave.open(path).")
+    others = _other_columns(dataset)
+    _check_free("outputCol", outputCol, others.names)
+    fields = [types.StructField(field.name, from_arrow_type(field.type, True)) for field in others]
+    pieces = len(dataset._pieces)
+    indices = spark.range(0, pieces, 1, min(max(pieces, 1), _MAX_PARTITIONS))
+    task = shipped(_read_vectors, dataset.pipeline, dataset)
+    return _mapped(indices, task, [*fields, _vector_field(dataset.pipeline, outputCol)])
+
+
+def _check_free(parameter: str, name: str, taken: list[str]) -> None:
+    if name.casefold() in map(str.casefold, taken):
+        raise SpecError(f'{parameter}: the frame already has a column "{name}". Choose another name.')
+
+
+def _vector_field(pipeline: Pipeline, name: str) -> types.StructField:
+    if pipeline.size >= 2**31:
+        raise SpecError(f"{pipeline.origin}a Spark vector cannot have {pipeline.size:,} places. Use fewer.")
+    # With its size declared, learners and VectorAssembler need not run a job to find it.
+    return types.StructField(name, VectorUDT(), metadata={"ml_attr": {"num_attrs": pipeline.size}})
+
+
+def _other_columns(dataset: Dataset) -> pa.Schema:
+    """Spark has no unsigned integers, and its own Parquet reader widens them in this way."""
+    signed = {
+        pa.uint8(): pa.int16(),
+        pa.uint16(): pa.int32(),
+        pa.uint32(): pa.int64(),
+        pa.uint64(): pa.decimal128(20),
+    }
+    features = {feature.column for feature in dataset.pipeline.features}
+    others = (field for field in dataset._schema if field.name not in features)
+    return pa.schema((field.name, signed.get(field.type, field.type)) for field in others)
+
+
+def _positions(count: int) -> list[str]:
+    return [f"_{index}" for index in range(count)]
+
+
+def _mapped(frame: DataFrame, task: Any, fields: list[types.StructField]) -> DataFrame:
+    """Columns travel by position, since Spark reads dots and backticks in a name as syntax."""
+    schema = types.StructType(
+        [
+            types.StructField(name, field.dataType, metadata=field.metadata)
+            for name, field in zip(_positions(len(fields)), fields, strict=True)
+        ]
+    )
+    mapped = frame.toDF(*_positions(len(frame.columns))).mapInArrow(task, schema)
+    return mapped.toDF(*(field.name for field in fields))
+
+
+def _vector_rows(pipeline: Pipeline) -> int:
+    return max(1, batch_rows(pipeline) // _BATCH_DIVISOR)
+
+
+def _append_vectors(
+    pipeline: Pipeline, names: list[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for batch in resized(batches, _vector_rows(pipeline)):
+        (encoded,) = encode_batches(pipeline, [batch.rename_columns(names).select(input_columns(pipeline))])
+        label = [encoded[pipeline.label]] if pipeline.label else []
+        columns = [*batch.columns, _vectors(pipeline, encoded), *label]
+        yield pa.RecordBatch.from_arrays(columns, _positions(len(columns)))
+
+
+def _read_vectors(
+    pipeline: Pipeline, dataset: Dataset, indices: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    others = _other_columns(dataset)
+    for index in (index for batch in indices for index in batch.column(0).to_pylist()):
+        for table in dataset._read(index):
+            for batch in resized(table.to_batches(), _vector_rows(pipeline)):
+                columns = [*(batch[f.name].cast(f.type) for f in others), _vectors(pipeline, batch)]
+                yield pa.RecordBatch.from_arrays(columns, _positions(len(columns)))
+
+
+def _vectors(pipeline: Pipeline, encoded: pa.RecordBatch) -> pa.Array:
+    """The struct in which Spark holds a vector, built for all rows at once. Type 0 is sparse."""
+    values, indices, bounds = vectors_of(features_of(pipeline, encoded))
+    kind, rows = to_arrow_type(VectorUDT.sqlType()), encoded.num_rows
+    members = [
+        from_numpy(np.zeros(rows, np.int8)),
+        from_numpy(np.full(rows, pipeline.size, np.int32)),
+        pa.ListArray.from_arrays(from_numpy(bounds), from_numpy(indices), kind["indices"].type),
+        pa.ListArray.from_arrays(from_numpy(bounds), from_numpy(values.astype(float)), kind["values"].type),
+    ]
+    return pa.StructArray.from_arrays(members, fields=list(kind))

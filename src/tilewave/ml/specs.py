@@ -1,0 +1,29 @@
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from tilewave.pipeline import Pipeline
+
+AnyPipeline = Pipeline | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def as_pipeline(pipeline: AnyPipeline) -> Pipeline:
+    if isinstance(pipeline, Pipeline):
+        return pipeline
+    if isinstance(pipeline, Mapping):
+        return Pipeline.from_dict(pipeline)
+    if isinstance(pipeline, str | os.PathLike):
+        return Pipeline.from_file(pipeline)
+    raise TypeError(f"expected a Pipeline, its dict or the path of its file, got {type(pipeline).__name__}.")
+
+
+def with_keys(pipeline: Pipeline, **keys: Any) -> Pipeline:
+    """The same features, with another `label` or `keep`."""
+    changed = Pipeline._of(pipeline.spec.model_copy(update=keys), pipeline.origin)
+    changed.features = pipeline.features
+    return changed
+
+
+def features_only(pipeline: Pipeline) -> Pipeline:
+    """For frames that need not hold the label or the kept columns."""
+    return with_keys(pipeline, label=None, positive=None, keep=())

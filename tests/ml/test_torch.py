@@ -1,0 +1,129 @@
+import datetime
+import itertools
+import socket
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+from support.training import clicks, expected_matrix, pipeline_of
+from torch.utils.data import DataLoader
+
+import tilewave
+from tilewave import SpecError
+from tilewave.ml import Batch
+from tilewave.ml.sharing import batches_per_rank, share_of
+from tilewave.ml.torch import FeatureDataset, to_tensors
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(fork|DataLoader will create)")
+
+ROWS = 257
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    """Parts of very unequal size. Each row's label is its number."""
+    root = tmp_path_factory.mktemp("parts")
+    for first, end in itertools.pairwise([0, 200, 203, 204, ROWS]):
+        tilewave.write(clicks(end - first, first), pipeline_of(label="id", keep=[]), root / f"{first:03}")
+    return tilewave.open(sorted(root.iterdir()))
+
+
+def numbers(batches):
+    return [int(label) for batch in batches for label in batch["label"]]
+
+
+def test_an_embedding_bag_gives_the_score_of_the_joined_vector():
+    table, pipeline = clicks(40), pipeline_of()
+    tensors = to_tensors(Batch.from_rows(pipeline, table.to_pylist()))
+    coefficients = torch.randn(pipeline.size, generator=torch.Generator().manual_seed(0))
+    is_id = torch.tensor([feature.sparse for feature in pipeline.features for _ in range(feature.size)])
+    bag = torch.nn.EmbeddingBag.from_pretrained(coefficients[is_id, None], mode="sum")
+    scores = bag(tensors["ids"], tensors["offsets"], tensors["weights"]).view(40, -1).sum(1)
+    scores += tensors["dense"] @ coefficients[~is_id]
+    np.testing.assert_allclose(scores, expected_matrix(table) @ coefficients.numpy(), atol=1e-5)
+    assert set(tensors) == {"dense", "ids", "offsets", "weights"}
+
+
+def test_shares_cover_each_row_once_in_equal_batch_counts():
+    for rows, size, ranks, workers in itertools.product(range(3, 40), (2, 3, 8), (1, 2, 3), (1, 2, 5)):
+        covered = []
+        for rank in range(ranks):
+            shares = [share_of(rows, size, False, rank, ranks, worker, workers) for worker in range(workers)]
+            sizes = [each for share in shares for each in share.batch_sizes]
+            assert len(sizes) == batches_per_rank(rows, ranks, size, False)
+            assert 1 <= min(sizes) <= max(sizes) <= size
+            covered += [first + row for first, batches in shares for row in range(sum(batches))]
+        assert covered == list(range(rows))
+
+
+@pytest.mark.parametrize(("ranks", "workers"), [(1, 0), (2, 0), (3, 2)])
+def test_ranks_get_equal_batch_counts_from_unequal_parts(dataset, ranks, workers):
+    seen = []
+    for rank in range(ranks):
+        features = FeatureDataset(dataset, 16, shuffle=True, buffer_rows=50, rank=rank, world_size=ranks)
+        loader = DataLoader(features, batch_size=None, num_workers=workers)
+        batches = list(loader)
+        assert len(batches) == len(loader) == {1: 17, 2: 9, 3: 6}[ranks]
+        seen += numbers(batches)
+    assert sorted(seen) == list(range(ROWS)) != seen
+
+
+@pytest.mark.parametrize(("size", "drop_last", "batches"), [(16, True, 8), (1, False, 128)])
+def test_all_batches_can_be_full(dataset, size, drop_last, batches):
+    for rank in range(2):
+        features = FeatureDataset(dataset, size, drop_last=drop_last, rank=rank, world_size=2)
+        assert [len(batch["dense"]) for batch in features] == [size] * batches
+
+
+def test_seed_and_epoch_decide_the_order_also_in_persistent_workers(dataset):
+    def epochs(seed, persistent):
+        features = FeatureDataset(dataset, 32, shuffle=True, seed=seed)
+        loader = DataLoader(features, batch_size=None, num_workers=2, persistent_workers=persistent)
+        return [features.set_epoch(epoch) or numbers(loader) for epoch in (0, 1, 0)]
+
+    first, second, again = epochs(5, persistent=True)
+    assert first == again != second
+    assert epochs(5, persistent=False) == [first, second, again] != epochs(6, persistent=True)
+
+
+def test_spawned_workers(dataset):
+    loader = DataLoader(FeatureDataset(dataset, 100), None, num_workers=1, multiprocessing_context="spawn")
+    assert numbers(loader) == list(range(ROWS))
+
+
+def _train_as_rank(rank, dataset, folder):
+    wait = datetime.timedelta(seconds=120)
+    torch.distributed.init_process_group("gloo", f"file://{folder}/store", wait, world_size=2, rank=rank)
+    total = torch.zeros(1)
+    for batch in FeatureDataset(dataset, 64, shuffle=True):
+        step = batch["label"].sum(0, keepdim=True)
+        torch.distributed.all_reduce(step)
+        total += step
+    (folder / f"total-{rank}").write_text(str(int(total)))
+    torch.distributed.destroy_process_group()
+
+
+def test_two_real_ranks_finish_an_epoch_together(dataset, tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "GLOO_SOCKET_IFNAME", next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    )
+    torch.multiprocessing.start_processes(_train_as_rank, (dataset, tmp_path), nprocs=2, start_method="fork")
+    assert [(tmp_path / f"total-{rank}").read_text() for rank in range(2)] == [str(sum(range(ROWS)))] * 2
+
+
+def test_missing_labels_do_not_pass_in_silence(tmp_path):
+    table = clicks(4).set_column(1, "click", pa.array([True, None, False, None]))
+    tilewave.write(table, pipeline_of(), tmp_path / "features")
+    with pytest.warns(UserWarning, match="labelled_only=True"):
+        list(FeatureDataset(tilewave.open(tmp_path / "features")))
+    assert numbers(FeatureDataset(tilewave.open(tmp_path / "features", labelled_only=True))) == [1, 0]
+
+
+def test_bad_arguments_are_named(dataset):
+    with pytest.raises(SpecError, match="rank=2 and world_size=2"):
+        FeatureDataset(dataset, rank=2, world_size=2)
+    with pytest.raises(SpecError, match="257 rows do not give 2 rank"):
+        FeatureDataset(dataset, 200, drop_last=True, rank=0, world_size=2)
+    with pytest.raises(TypeError, match=r"tilewave\.open"):
+        FeatureDataset("features")
