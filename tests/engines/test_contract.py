@@ -7,10 +7,10 @@ import dask
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from distributed import Client
 from support.contract import CASES, GROUPS, PARTITIONS, ROWS, TABLE, bits, expected, rows_of_bits, whole_spec
+from support.frames import frame_of
 
 import tilewave
 from tilewave import Pipeline
@@ -67,13 +67,7 @@ def dask_processes(pipeline, request):
 
 
 def spark_input(request):
-    spark = request.getfixturevalue("spark")
-    folder = request.getfixturevalue("tmp_path_factory").mktemp("contract")
-    for index, part in enumerate(PARTITIONS):
-        pq.write_table(part, folder / f"{index}.parquet")
-    first = spark.read.parquet(str(folder / "0.parquet"))
-    rest = [spark.read.schema(first.schema).parquet(str(folder / f"{index}.parquet")) for index in (1, 2)]
-    return first.union(rest[0]).union(rest[1])
+    return frame_of("spark", PARTITIONS, request)
 
 
 def spark_frame(pipeline, request):

@@ -1,0 +1,38 @@
+"""The same partitions as each kind of frame, and any frame back as rows."""
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+KINDS = ["arrow", "pandas", "dask", "spark"]
+
+
+def frame_of(kind, partitions, request):
+    whole = pa.concat_tables(partitions)
+    if kind == "arrow":
+        return whole
+    if kind == "pandas":
+        return whole.to_pandas(types_mapper=pd.ArrowDtype)
+    if kind == "dask":
+        parts = [part.to_pandas(types_mapper=pd.ArrowDtype) for part in partitions]
+        with dask.config.set({"dataframe.convert-string": False}):
+            return dd.from_map(lambda index: parts[index], range(len(parts)), meta=parts[0][:0])
+    spark = request.getfixturevalue("spark")
+    folder, frame = request.getfixturevalue("tmp_path_factory").mktemp("frame"), None
+    # A union keeps the order of its files, where one read would sort them by size.
+    for index, part in enumerate(partitions):
+        pq.write_table(part, folder / f"{index}.parquet")
+        reader = spark.read.schema(frame.schema) if frame else spark.read
+        read = reader.parquet(str(folder / f"{index}.parquet"))
+        frame = frame.union(read) if frame else read
+    return frame
+
+
+def table_of(frame):
+    if isinstance(frame, dd.DataFrame):
+        frame = frame.compute()
+    if isinstance(frame, pd.DataFrame):
+        return pa.Table.from_pandas(frame, preserve_index=False)
+    return frame if isinstance(frame, pa.Table) else frame.toArrow()
