@@ -16,7 +16,7 @@ class Place(NamedTuple):
     unit: str
     """"line" or "row"."""
     number: int
-    """From 1, at the byte `offset`: a task that reads a byte range does not know how many lines precede it."""
+    """From 1, at the byte `offset`: a task does not know how many lines precede its range."""
     offset: int = 0
 
 

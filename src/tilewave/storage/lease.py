@@ -1,6 +1,6 @@
 """One run at a time per output folder, with nothing but writing and listing files.
 
-Each run writes a lease of its own and then lists the others. Of two runs at once, at least one sees the other.
+Each run writes a lease of its own and then lists the others. Of two at once, at least one sees the other.
 """
 
 import contextlib

@@ -46,7 +46,8 @@ class Output:
                     return Written(previous, skipped=True)
                 if self.mode == "error":
                     raise OutputError(
-                        f"{self.folder}: features are already there. To replace them, set the mode to `overwrite`."
+                        f"{self.folder}: features are already there. "
+                        "To replace them, set the mode to `overwrite`."
                     )
             receipts = run_tasks(publication.open_staging())
             manifest, staged = self._conclude(receipts, publication)
@@ -69,7 +70,7 @@ class Output:
             if receipt.failure:
                 raise receipt.failure
         if len(rejects) > self.rules.max_bad_rows:
-            raise over_budget(rejects[0], self.rules.max_bad_rows)
+            raise over_budget(rejects[0], self.rules.max_bad_rows, in_job=bool(self.settings))
         if any(receipt.stopped for receipt in receipts):
             raise EngineError(
                 f"{self.folder}: a worker cannot see this run's folder. On a cluster, the output must be a "

@@ -1,4 +1,4 @@
-"""Batches to one Parquet file. Polars writes about twice as fast as pyarrow, so it goes first where it can."""
+"""Batches to one Parquet file. Polars is about twice as fast as pyarrow, so it is used where it can be."""
 
 import base64
 import os

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tilewave.errors import DataError
 from tilewave.spec.location import Location
 from tilewave.storage import files
-from tilewave.storage.chunks import Reject
+from tilewave.storage.chunks import Place, Reject
 from tilewave.storage.manifest import Part
 from tilewave.storage.parts import StagedFile
 from tilewave.storage.task import Receipt
@@ -20,22 +20,24 @@ def in_input_order(receipts: Sequence[Receipt]) -> list[Reject]:
     ]
 
 
-def over_budget(first: Reject, budget: int) -> DataError:
-    file, unit, number, offset = first.place
+def describe(place: Place) -> str:
+    file, unit, number, offset = place
     number += _lines_before(Location.parse(file), offset) if offset else 0
+    return f"{Location('file', file)}: {unit} {number}"
+
+
+def over_budget(first: Reject, budget: int, in_job: bool) -> DataError:
+    remedy = "\nTo set bad rows aside and go on, give the job `max_bad_rows`." if in_job else ""
     if budget:
-        remedy = (
-            f"This is the first of more than {budget:,} bad rows, which is all that `max_bad_rows` allows."
-        )
-    else:
-        remedy = "To set bad rows aside and go on, give the job `max_bad_rows`."
-    return DataError(f"{Location('file', file)}: {unit} {number}: {first.reason}\n{remedy}")
+        remedy = f"\nThere are more bad rows than the {budget:,} that `max_bad_rows` allows."
+    return DataError(f"{describe(first.place)}: {first.reason}{remedy}")
 
 
 def _lines_before(location: Location, offset: int) -> int:
-    lines = 0
+    """Those that begin before a byte: the first, and one after each line feed but a last."""
+    lines = 1
     with files.doing("read", location), location.fs.open(location.path, "rb") as file:
-        while block := file.read(min(8 << 20, offset - file.tell())):
+        while block := file.read(min(8 << 20, offset - 1 - file.tell())):
             lines += block.count(b"\n")
     return lines
 

@@ -130,7 +130,7 @@ class _Task:
                 source = WatchedColumns(
                     conform(batch, rules.types, rules.missing, rules.decimal_comma), rules.decimal_comma
                 )
-                drawn = []
+                drawn: list[pa.Array] = []
                 if rules.sample:
                     kept, drawn = rules.sample.draw(
                         source, read_label(self.pipeline, source) if self.pipeline.label else None

@@ -39,10 +39,13 @@ def narrowed(frame: DataFrame, columns: Sequence[str]) -> DataFrame:
 
 def checked_schema(frame: DataFrame, pipeline: Pipeline, columns: Sequence[str]) -> pa.Schema:
     check_names(needed_columns(pipeline), frame.columns, pipeline.origin, "the frame")
-    fields = frame.schema
-    schema = pa.schema((column, _arrow_type(column, fields[column].dataType)) for column in columns)
-    check_schema(pipeline, schema, "the frame")
+    check_schema(pipeline, schema := arrow_schema(frame, columns), "the frame")
     return schema
+
+
+def arrow_schema(frame: DataFrame, columns: Sequence[str]) -> pa.Schema:
+    fields = frame.schema
+    return pa.schema((column, _arrow_type(column, fields[column].dataType)) for column in columns)
 
 
 def _arrow_type(column: str, kind: types.DataType) -> pa.DataType:

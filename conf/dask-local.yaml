@@ -1,0 +1,3 @@
+# Threads on this machine. Without `workers`, there is one per core.
+engine: dask
+workers: 2

@@ -1,0 +1,3 @@
+from tilewave.cli.main import main
+
+main(prog_name="tilewave")

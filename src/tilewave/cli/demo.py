@@ -1,0 +1,77 @@
+"""`tilewave demo`."""
+
+from pathlib import Path
+
+import click
+
+from tilewave.errors import OutputError
+
+_FIRST_LINE = "# A job over a synthetic click log, written by `tilewave demo`. No row of the log is real.\n"
+_JOB = """\
+pipeline:
+  label: label
+  features:
+    - {{kind: fourier, columns: &counts [{counts}], transform: log}}
+    - {{kind: tiles, columns: *counts, transform: log, width: 2}}
+    - kind: hash
+      size: 16384
+      columns: [{categories}]
+input:
+  path: synthetic-clicks.tsv
+output:
+  path: features
+  mode: overwrite
+"""
+
+
+@click.command("demo", short_help="Make a synthetic click log, and run a job on it.")
+@click.argument("folder", default="demo", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--rows", default=200_000, show_default=True, type=click.IntRange(1, 5_000_000), help="Rows in the log."
+)
+def command(folder: Path, rows: int) -> None:
+    """Write synthetic-clicks.tsv and job.yaml to FOLDER (demo), and run the job into FOLDER/features.
+
+    \b
+    Example:
+      tilewave demo demo --rows 10000
+    """
+    import pyarrow.csv
+    import pyarrow.parquet as pq
+
+    from tilewave.cli.display import counted, run_and_show
+    from tilewave.jobs.definition import Job
+    from tilewave.jobs.profile import Profile
+    from tilewave.jobs.runner import Runner
+    from tilewave.jobs.synthetic import CATEGORIES, COUNTS, synthetic_log
+    from tilewave.spec.location import Location
+    from tilewave.storage.files import doing
+
+    job_file, log_file, log = folder / "job.yaml", folder / "synthetic-clicks.tsv", synthetic_log(rows)
+    text = _FIRST_LINE + _JOB.format(counts=", ".join(COUNTS), categories=", ".join(CATEGORIES))
+    with doing("write", Location.parse(folder)):
+        if job_file.exists() and job_file.read_bytes() != text.encode():
+            raise OutputError(f"{job_file}: the demo would replace this job. Choose another folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        job_file.write_bytes(text.encode())
+        options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+        with log_file.open("wb") as file:
+            file.write("\t".join(log.column_names).encode() + b"\n")
+            pyarrow.csv.write_csv(log, file, options)
+    click.echo(
+        f"Made a synthetic click log of {counted(rows, 'row')}: {log_file}\n\n$ tilewave run {job_file}"
+    )
+    with Runner(Job.from_file(job_file), Profile(engine="dask")) as runner:
+        (outcome,) = run_and_show(runner, [None])
+    if outcome.written is None:
+        raise SystemExit(outcome.error.exit_code if outcome.error else 1)
+    with pq.ParquetFile((outcome.folder / outcome.written.manifest.parts[0].name).path) as part:
+        encoded = next(part.iter_batches(1)).to_pylist()[0]
+    dense, sparse = encoded["dense"], encoded["sparse"]
+    raw = log.slice(0, 1).to_pylist()[0]
+    click.echo("\nThe first row, before and after:")
+    click.echo(
+        f"  log     {', '.join(f'{name}={raw[name]}' for name in [*COUNTS[:3], *CATEGORIES[:2]])}, ..."
+    )
+    click.echo(f"  dense   {', '.join(f'{x:.3f}' for x in dense[:6])}, ... ({len(dense)} floats)")
+    click.echo(f"  sparse  {', '.join(map(str, sparse[:6]))}, ... ({len(sparse)} ids)")

@@ -1,0 +1,77 @@
+"""A run as a person sees it: a progress bar, then a line per output."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import click
+from rich.console import Console
+from rich.filesize import decimal
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from tilewave.jobs.runner import Outcome, Runner
+from tilewave.spec.dates import Period
+from tilewave.spec.location import Location
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def run_and_show(runner: Runner, periods: Sequence[Period | None], to_stderr: bool = False) -> list[Outcome]:
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    bar = Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    )
+    task = bar.add_task("", total=None)
+
+    def show(folder: Location, done: int, total: int) -> None:
+        bar.update(task, description=str(folder), completed=done, total=total or None)
+
+    outcomes = []
+    pending = runner.run(periods, show)
+    for _ in periods:
+        bar.reset(task, total=None)
+        if not bar.disable:
+            bar.start()
+        try:
+            outcome = next(pending)
+        finally:
+            if not bar.disable:
+                bar.stop()
+        click.echo(_line(outcome, len(periods) > 1), err=to_stderr or bool(outcome.error))
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _line(outcome: Outcome, one_of_many: bool) -> str:
+    if outcome.written is None:
+        return f"Error{f' on {outcome.period}' if one_of_many else ''}: {outcome.error}"
+    manifest, rows = outcome.written.manifest, outcome.written.manifest.rows
+    if outcome.written.skipped:
+        return f"Skipped {outcome.folder}: its {counted(rows.written, 'row')} are up to date."
+    size = decimal(sum(part.bytes for part in manifest.parts))
+    line = (
+        f"Wrote {counted(rows.written, 'row')} to {outcome.folder}: "
+        f"{counted(len(manifest.parts), 'part')}, {size}, "
+        f"{outcome.seconds:.1f} s, {rows.read / outcome.seconds:,.0f} rows/s."
+    )
+    if rows.sampled_out:
+        line += f"\nSampled out {counted(rows.sampled_out, 'negative row')}."
+    if manifest.rejected:
+        line += (
+            f"\nSet aside {counted(rows.rejected, 'bad row')} in {outcome.folder / manifest.rejected.name}."
+        )
+    return line
+
+
+def backfill_summary(outcomes: Sequence[Outcome]) -> str:
+    counts = Counter("failed" if outcome.error else outcome.status for outcome in outcomes)
+    totals = ", ".join(f"{counts[status]:,} {status}" for status in ("written", "skipped", "failed"))
+    failures = (f"\n  {o.period}: {o.status.replace('_', ' ')}" for o in outcomes if o.error)
+    return totals + (":" if counts["failed"] else ".") + "".join(failures)

@@ -1,0 +1,53 @@
+"""The command table, and how every command ends."""
+
+import importlib
+import signal
+import sys
+from typing import Any
+
+import click
+
+from tilewave.errors import TilewaveError
+from tilewave.version import __version__
+
+# In the order of `--help`. Each is a module of this package, with a click command named `command`.
+COMMANDS = [
+    "demo",
+    "run",
+    "verify",
+    "zip",
+]
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"tilewave.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TilewaveError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(error.exit_code)
+        except KeyboardInterrupt:
+            click.echo("Stopped.", err=True)
+            sys.exit(128 + signal.SIGINT)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, message="tilewave %(version)s")
+def main() -> None:
+    """Turn raw logs into model-ready features, with no statistics pass.
+
+    \b
+    Examples:
+      tilewave init clicks.csv --label click --out job.yaml
+      tilewave check job.yaml
+      tilewave run job.yaml
+      tilewave run job.yaml --engine spark --from 2025-01-01 --to 2025-01-31
+    """

@@ -1,0 +1,31 @@
+"""`tilewave verify`."""
+
+import click
+
+
+@click.command("verify", short_help="Check a feature folder against its manifest.")
+@click.argument("output", nargs=-1, required=True)
+def command(output: tuple[str, ...]) -> None:
+    """Check that each OUTPUT holds exactly the parts of its manifest, with their row counts and checksums.
+
+    \b
+    Examples:
+      tilewave verify features/dt=2025-01-31
+      tilewave verify features/dt=*
+    """
+    from tilewave.cli.display import counted
+    from tilewave.errors import TilewaveError
+    from tilewave.spec.location import Location
+    from tilewave.storage.verify import verify
+
+    exit_code = 0
+    for path in output:
+        try:
+            manifest = verify(folder := Location.parse(path))
+        except TilewaveError as error:
+            click.echo(f"Error: {error}", err=True)
+            exit_code = max(exit_code, error.exit_code)
+        else:
+            rows, parts = counted(manifest.rows.written, "row"), counted(len(manifest.parts), "part")
+            click.echo(f"{folder} is complete: {rows} in {parts}, fingerprint {manifest.fingerprint}.")
+    raise SystemExit(exit_code)

@@ -1,0 +1,1 @@
+"""Job definitions, their dates, and one thin runner per engine."""

@@ -1,0 +1,134 @@
+"""Jobs on Dask: one partition of a bag per task. A bag, because a frame would cost a second to import."""
+
+import contextlib
+import logging
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from typing import Any
+
+import dask
+import dask.bag
+from dask.callbacks import Callback
+from dask.system import CPU_COUNT
+
+from tilewave.errors import EngineError, StorageError, shorten
+from tilewave.jobs.engine import Progress, Tasks, encode_splits, size_writer_pool
+from tilewave.jobs.profile import Profile
+from tilewave.pipeline import Pipeline
+from tilewave.spec.location import Location
+from tilewave.storage import files
+from tilewave.storage.publish import OPEN
+from tilewave.storage.reading.source import Reading
+from tilewave.storage.task import Receipt, Rules
+from tilewave.udfs.shipping import engine_failure, shipped
+
+_RETRIES = 3
+_SECONDS_TO_WAIT_FOR_A_WORKER = 300
+
+
+def _configure(profile: Profile) -> Any:
+    return dask.config.set(
+        {key: dask.config.interpret_value(value) for key, value in profile.settings.items()}
+    )
+
+
+def _call_off(staging: Location) -> None:
+    with contextlib.suppress(StorageError):
+        files.remove(staging / OPEN)
+
+
+class DaskThreads:
+    """This machine's cores. Parsing, the kernels and the writer all release the GIL."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.workers: int = profile.workers or CPU_COUNT
+        self._profile = profile
+        size_writer_pool(self.workers)
+
+    def run(
+        self, reading: Reading, rules: Rules, staging: Location, tasks: Tasks, progress: Progress
+    ) -> list[Receipt]:
+        def encode(numbers: list[int]) -> list[Receipt]:
+            return [
+                encode_splits(reading.pipeline, reading, rules, staging, tasks[number]) for number in numbers
+            ]
+
+        done = count(1)
+
+        def after_task(key: Any, result: Any, *_: Any) -> None:
+            if isinstance(result, list) and result and isinstance(result[0], Receipt):
+                progress(min(next(done), len(tasks)), len(tasks))
+
+        bag = dask.bag.from_sequence(range(len(tasks)), partition_size=1).map_partitions(encode)
+        # Leaving the block waits for the threads, so none writes after the folder is cleared.
+        with (
+            _configure(self._profile),
+            ThreadPoolExecutor(self.workers) as pool,
+            Callback(posttask=after_task),
+        ):
+            try:
+                return list(bag.compute(scheduler="threads", pool=pool))
+            except BaseException:
+                _call_off(staging)
+                raise
+
+    def close(self) -> None:
+        pass
+
+
+class DaskCluster:
+    def __init__(self, profile: Profile) -> None:
+        from distributed import Client
+
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(_configure(profile))
+            try:
+                self._client = stack.enter_context(Client(profile.address, set_as_default=False))
+                self._client.wait_for_workers(1, timeout=_SECONDS_TO_WAIT_FOR_A_WORKER)
+            except Exception as error:
+                raise EngineError(
+                    f"Dask cannot start: {shorten(str(error), 300)}. Check `address`."
+                ) from None
+            self._stack = stack.pop_all()
+        self.workers: int = profile.workers or sum(self._client.nthreads().values()) or 1
+
+    def run(
+        self, reading: Reading, rules: Rules, staging: Location, tasks: Tasks, progress: Progress
+    ) -> list[Receipt]:
+        from distributed import as_completed
+
+        # As bytes both ways, so that the scheduler needs no Tilewave.
+        bag = dask.bag.from_sequence([pickle.dumps(task) for task in tasks], partition_size=1)
+        bag = bag.map_partitions(shipped(_encode_partition, reading.pipeline, reading, rules, staging))
+        futures = []
+        try:
+            futures = self._client.compute(bag.to_delayed(), retries=_RETRIES)
+            receipts = {}
+            for done, future in enumerate(as_completed(futures), 1):
+                receipts[future.key] = future.result()
+                progress(done, len(tasks))
+            return [pickle.loads(receipt) for future in futures for receipt in receipts[future.key]]
+        except BaseException as error:
+            _call_off(staging)
+            with contextlib.suppress(Exception):
+                self._client.cancel(futures)
+            if isinstance(error, Exception):
+                raise engine_failure("Dask", error) from error
+            raise
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):
+            self._stack.close()
+
+
+def _encode_partition(
+    pipeline: Pipeline, reading: Reading, rules: Rules, staging: Location, tasks: list[bytes]
+) -> list[bytes]:
+    from distributed import get_worker
+
+    size_writer_pool(get_worker().state.nthreads)
+    return [
+        pickle.dumps(encode_splits(pipeline, reading, rules, staging, pickle.loads(task))) for task in tasks
+    ]

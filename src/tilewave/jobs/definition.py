@@ -1,0 +1,155 @@
+"""A job: a pipeline, an input and an output."""
+
+import os
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tilewave.errors import SpecError
+from tilewave.pipeline import Pipeline
+from tilewave.pipeline.spec import PipelineSpec
+from tilewave.spec.dates import Period, is_dated
+from tilewave.spec.location import Location
+from tilewave.spec.model import KeyProblem, Name, Spec, Whole
+from tilewave.spec.yaml_file import read_yaml
+from tilewave.storage.output import Mode
+from tilewave.storage.reading.options import InputOptions
+from tilewave.storage.reading.source import Reading
+from tilewave.storage.sampling import Sample
+
+# Bad rows travel to the driver, which writes them to one file.
+MAX_BAD_ROWS = 1_000_000
+
+
+class OutputOptions(Spec):
+    """Where the features go."""
+
+    path: Name | None = None
+    """A folder or a URL. It may hold `{date}` and `{hour}`."""
+    mode: Mode = "error"
+    """What to do with features already there: refuse, replace them, or replace them unless current."""
+
+
+class JobSpec(Spec):
+    """A pipeline, an input and an output. Relative paths start at the job file's folder."""
+
+    pipeline: Annotated[
+        PipelineSpec, BeforeValidator(lambda spec: spec, json_schema_input_type=PipelineSpec | str)
+    ]
+    """The path of a pipeline, or the pipeline itself."""
+    input: InputOptions = Field(default_factory=InputOptions)
+    output: OutputOptions = Field(default_factory=OutputOptions)
+    sample: Sample | None = None
+    """Splits and negative downsampling, decided by a hash of each row's key."""
+    max_bad_rows: Annotated[Whole, Field(ge=0, le=MAX_BAD_ROWS)] = 0
+    """How many unreadable rows an output may set aside in its side file. One more fails the job."""
+
+    @model_validator(mode="after")
+    def _check_sample(self) -> Self:
+        if self.sample is None:
+            return self
+        if self.sample.negatives and not self.pipeline.label:
+            raise KeyProblem("sample.negatives", "the pipeline has no `label` to tell negatives by. Add one.")
+        features = Pipeline._of(self.pipeline, "").features
+        taken = [*self.pipeline.keep, self.pipeline.label or "", *(feature.column for feature in features)]
+        for added in self.sample.fields:
+            if added.name in map(str.casefold, taken):
+                raise KeyProblem(
+                    "sample", f'it adds the column "{added.name}", as the pipeline does. Rename that.'
+                )
+        return self
+
+
+@dataclass(frozen=True)
+class PathTemplate:
+    text: str
+    base: Location | None
+    """Where a relative path starts. None for the working folder."""
+
+    def on(self, period: Period | None) -> Location:
+        return Location.parse(period.fill(self.text) if period else self.text, self.base)
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: JobSpec
+    pipeline: Pipeline
+    origin: str
+    """How an error about one of its keys begins."""
+    input: PathTemplate | None
+    output: PathTemplate | None
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        input: str | None = None,
+        output: str | None = None,
+        mode: Mode | None = None,
+    ) -> "Job":
+        """The keywords replace the file's values. Their paths start at the working folder."""
+        location = Location.parse(path)
+        keys = read_yaml(location)
+        pipeline = None
+        if isinstance(keys, dict):
+            if "features" in keys:
+                raise SpecError(
+                    f"{location}: this is a pipeline. Give a job, with the keys pipeline, input and output."
+                )
+            if isinstance(keys.get("pipeline"), str):
+                pipeline = Pipeline.from_file(Location.parse(keys["pipeline"], location.parent).url)
+                keys["pipeline"] = pipeline.spec
+        spec = JobSpec.parse(keys, str(location))
+        if input is not None:
+            given = spec.input.model_copy(update={"path": input, "table": None, "query": None})
+            spec = spec.model_copy(update={"input": given})
+        if mode:
+            spec = spec.model_copy(update={"output": spec.output.model_copy(update={"mode": mode})})
+
+        def template(given: str | None, own: str | None) -> PathTemplate | None:
+            if given is not None:
+                return PathTemplate(given, None)
+            return PathTemplate(own, location.parent) if own else None
+
+        pipeline = pipeline or Pipeline._of(spec.pipeline, f"{location}: pipeline.")
+        paths = template(input, spec.input.path), template(output, spec.output.path)
+        return cls(spec, pipeline, f"{location}: ", *paths)
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.pipeline, self.spec.input, self.spec.sample, self.spec.max_bad_rows, self.origin)
+
+    @property
+    def source_text(self) -> str:
+        """The path, table or query, with its placeholders."""
+        options = self.spec.input
+        if not (text := options.path or options.table or options.query):
+            raise SpecError(f"{self.origin}input.path: there is no input. Add this key, or pass --input.")
+        return text
+
+    def input_on(self, period: Period | None) -> Location:
+        if period is None and is_dated(self.source_text):
+            raise SpecError(f"{self.origin}input.path: it holds a date. Pass --date.")
+        if self.input is None:
+            raise SpecError(
+                f"{self.origin}input: only Spark can read a table or a query. Pass files with --input."
+            )
+        return self.input.on(period)
+
+    @property
+    def output_template(self) -> PathTemplate:
+        if self.output is None:
+            raise SpecError(f"{self.origin}output.path: there is no output. Add this key, or pass --output.")
+        return self.output
+
+    def settings(self) -> dict[str, Any]:
+        """For the manifest: what decides the rows. Defaults are left out, so a later key changes nothing."""
+        options = self.spec.input.model_dump(mode="json", exclude_defaults=True, exclude={"path", "query"})
+        sample = (
+            {"sample": self.spec.sample.model_dump(mode="json", exclude_defaults=True)}
+            if self.spec.sample
+            else {}
+        )
+        return {"input": options, **sample}

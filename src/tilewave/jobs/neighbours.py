@@ -1,0 +1,65 @@
+"""Keeping the dates of one data set under one fingerprint."""
+
+import contextlib
+import re
+from collections.abc import Collection
+from functools import cached_property
+
+from tilewave.errors import DataError, OutputError
+from tilewave.jobs.definition import PathTemplate
+from tilewave.pipeline import Pipeline
+from tilewave.pipeline.diff import differences
+from tilewave.spec.dates import as_glob, is_dated
+from tilewave.spec.location import Location
+from tilewave.storage import files
+from tilewave.storage.manifest import Manifest, read_manifest
+from tilewave.storage.reading.listing import matches
+
+
+class Neighbours:
+    """Only the nearest date on either side counts, so a change made on purpose is confirmed once."""
+
+    def __init__(self, output: PathTemplate, pipeline: Pipeline, replaced: Collection[Location]) -> None:
+        self._output, self._pipeline, self._replaced = output, pipeline, set(replaced)
+        self._manifests: dict[Location, Manifest | None] = {}
+
+    @cached_property
+    def _folders(self) -> list[Location]:
+        # A scheduler may have filled the date in already.
+        text = re.sub(r"=\d{4}-\d\d-\d\d(?=/|$)", "={date}", self._output.text)
+        text = re.sub(r"(?<=\{date\}/)(\w+)=\d\d(?=/|$)", r"\1={hour}", text)
+        if not is_dated(text):
+            return []
+        pattern = Location.parse(as_glob(text), self._output.base)
+        with files.doing("list", pattern):
+            return sorted(set(matches(pattern)) - self._replaced, key=lambda folder: folder.path)
+
+    def _manifest(self, folder: Location) -> Manifest | None:
+        if folder not in self._manifests:
+            self._manifests[folder] = None
+            with contextlib.suppress(DataError):
+                self._manifests[folder] = read_manifest(folder)
+        return self._manifests[folder]
+
+    def refuse_mixing(self, folder: Location) -> None:
+        if not self._folders:
+            return
+        own = self._manifest(folder)
+        if own and own.fingerprint == self._pipeline.fingerprint:
+            return
+        before = [other for other in reversed(self._folders) if other.path < folder.path]
+        after = [other for other in self._folders if other.path > folder.path]
+        for side in (before, after):
+            other, manifest = next(
+                ((at, found) for at in side if (found := self._manifest(at))), (None, None)
+            )
+            if manifest and manifest.fingerprint != self._pipeline.fingerprint:
+                changes = differences(manifest.load_pipeline(), self._pipeline)
+                more = [f"and {len(changes) - 8} more"] if len(changes) > 8 else []
+                raise OutputError(
+                    f"{folder}: {other} holds other features (fingerprint {manifest.fingerprint}, not "
+                    f"{self._pipeline.fingerprint}), and one model cannot use both."
+                    + "".join(f"\n  {change}" for change in changes[:8] + more)
+                    + "\nWrite to a new path, redo all dates with --from, --to and --mode update, "
+                    "or pass --allow-mixed to go on as it is."
+                )

@@ -1,0 +1,148 @@
+"""Running a job on each of its periods, with one engine that starts only when there is work."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from tilewave.errors import EngineError, MissingInputError, TilewaveError
+from tilewave.jobs.definition import Job
+from tilewave.jobs.engine import Engine, Progress, start_engine
+from tilewave.jobs.neighbours import Neighbours
+from tilewave.jobs.profile import Profile
+from tilewave.spec.dates import Period
+from tilewave.spec.location import Location
+from tilewave.storage.output import Output, Written, refuse_overlap
+from tilewave.storage.reading.listing import list_files, refuse_output_in
+from tilewave.storage.reading.names import respelled
+from tilewave.storage.reading.splits import plan_tasks
+from tilewave.storage.task import Receipt
+
+
+@dataclass(frozen=True)
+class Outcome:
+    period: Period | None
+    folder: Location
+    seconds: float
+    """Without the engine's start."""
+    written: Written | None = None
+    error: TilewaveError | None = None
+
+    @property
+    def status(self) -> str:
+        if self.error:
+            return self.error.status
+        return "skipped" if self.written and self.written.skipped else "written"
+
+    def to_dict(self) -> dict[str, Any]:
+        manifest = self.written.manifest if self.written else None
+        return {
+            "date": str(self.period) if self.period else None,
+            "status": self.status,
+            "output": self.folder.url,
+            "rows": manifest.rows.model_dump() if manifest else None,
+            "parts": len(manifest.parts) if manifest else None,
+            "bytes": sum(part.bytes for part in manifest.parts) if manifest else None,
+            "seconds": round(self.seconds, 3),
+            "error": str(self.error) if self.error else None,
+        }
+
+
+class Runner:
+    def __init__(self, job: Job, profile: Profile, allow_mixed: bool = False) -> None:
+        self.job, self.profile, self._allow_mixed = job, profile, allow_mixed
+        self._engine: Engine | EngineError | None = None
+        self._starting_seconds = 0.0
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._engine and not isinstance(self._engine, EngineError):
+            self._engine.close()
+
+    def engine(self) -> Any:
+        if self._engine is None:
+            started = time.perf_counter()
+            try:
+                self._engine = start_engine(self.profile)
+            except EngineError as error:
+                # Remembered, or each date of a backfill would wait for the same timeout.
+                self._engine = error
+            self._starting_seconds = time.perf_counter() - started
+        if isinstance(self._engine, EngineError):
+            raise self._engine
+        return self._engine
+
+    def run(
+        self,
+        periods: Sequence[Period | None],
+        progress: Callable[[Location, int, int], None] = lambda *_: None,
+    ) -> Iterator[Outcome]:
+        """A period that fails does not stop those after it."""
+        output = self.job.output_template
+        folders = [output.on(period) for period in periods]
+        neighbours = Neighbours(
+            output, self.job.pipeline, folders if self.job.spec.output.mode != "error" else ()
+        )
+        for period, folder in zip(periods, folders, strict=True):
+            started, self._starting_seconds = time.perf_counter(), 0.0
+            written = error = None
+            try:
+                progress(folder, 0, 0)
+                prepare = self._from_files if self.job.input else self._from_spark
+                target, run_tasks = prepare(period, folder, partial(progress, folder))
+                if not self._allow_mixed:
+                    neighbours.refuse_mixing(folder)
+                written = target.write(run_tasks)
+            except TilewaveError as failure:
+                error = failure
+            yield Outcome(
+                period, folder, time.perf_counter() - started - self._starting_seconds, written, error
+            )
+
+    def _from_files(
+        self, period: Period | None, folder: Location, progress: Progress
+    ) -> tuple[Output, Callable[[Location], Sequence[Receipt]]]:
+        job, reading, pattern = self.job, self.job.reading, self.job.input_on(period)
+        refuse_output_in(pattern, folder)
+        listed = list_files(pattern)
+        files, rules = reading.inspect(listed)
+
+        def run_tasks(staging: Location) -> Sequence[Receipt]:
+            if not files:
+                return []
+            tasks = plan_tasks(files, self.engine().workers)
+            progress(0, len(tasks))
+            receipts: list[Receipt] = self.engine().run(reading, rules, staging, tasks, progress)
+            if changed := sorted(file.path for file in set(listed) - set(list_files(pattern))):
+                raise MissingInputError(
+                    f"{changed[0]}: the file changed while it was read, so nothing was published. "
+                    "Run again once it is complete."
+                )
+            return receipts
+
+        return Output(folder, job.spec.output.mode, job.pipeline, rules, listed, job.settings()), run_tasks
+
+    def _from_spark(
+        self, period: Period | None, folder: Location, progress: Progress
+    ) -> tuple[Output, Callable[[Location], Sequence[Receipt]]]:
+        job, reading, engine = self.job, self.job.reading, self.engine()
+        from tilewave.udfs import spark_frames
+
+        text = period.fill(job.source_text) if period else job.source_text
+        frame = engine.frame(*((text, None) if job.spec.input.table else (None, text)), job.origin)
+        # Spark's own names ignore letter case.
+        frame = frame.toDF(*respelled(frame.columns, reading.columns))
+        reading.check_names(frame.columns, "the input")
+        schema = spark_frames.arrow_schema(frame, reading.columns)
+        reading.check_types(schema, "the input")
+        refuse_overlap(folder, spark_frames.input_files(frame))
+        rules = reading.rules([schema])
+
+        def run_tasks(staging: Location) -> Sequence[Receipt]:
+            with engine.reporting(progress):
+                return spark_frames.stage(frame, job.pipeline, reading.columns, rules, staging)
+
+        return Output(folder, job.spec.output.mode, job.pipeline, rules, [], job.settings()), run_tasks

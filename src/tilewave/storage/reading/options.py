@@ -1,0 +1,87 @@
+"""The keys of a job's `input`."""
+
+import re
+from typing import Annotated, Literal, Self
+
+import pyarrow as pa
+from pydantic import AfterValidator, Field, model_validator
+
+from tilewave.encoders.base import ColumnName, ColumnNames
+from tilewave.spec.model import KeyProblem, Name, Several, Spec, Whole
+
+Format = Literal["parquet", "csv", "jsonl"]
+TypeName = Literal["string", "int32", "int64", "uint64", "float32", "float64", "boolean", "date", "timestamp"]
+
+_TYPES = {"boolean": pa.bool_(), "date": pa.date32(), "timestamp": pa.timestamp("us", "UTC")}
+_FILE_KEYS = ("format", "separator", "names", "trim", "encoding", "skip_rows", "quote", "multiline")
+
+
+def _separator(text: str) -> str:
+    # Outside double quotes YAML leaves \t as two characters.
+    text = "\t" if text in ("\\t", "tab") else text
+    if not re.fullmatch(r"[\x01-\x09\x0b\x0c\x0e-\x7f] ?", text):
+        raise ValueError(f'expected one ASCII character, such as "," or "\\t", got {text!r}.')
+    return text
+
+
+def _quote(text: str) -> str:
+    if not re.fullmatch(r"[!-~]?", text):
+        raise ValueError(f'expected one ASCII character, or "" for no quoting, got {text!r}.')
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f'unknown encoding "{name}". Give one such as utf-8, cp1252 or utf-16.') from None
+    return name
+
+
+class InputOptions(Spec):
+    """Where the rows come from, and how to read them."""
+
+    path: Name | None = None
+    """A file, a folder, a glob or a URL. It may hold `{date}` and `{hour}`."""
+    table: Name | None = None
+    """A Spark table, instead of `path`."""
+    query: Name | None = None
+    """A Spark SQL query, instead of `path`. It may hold `{date}` and `{hour}`."""
+    format: Format | None = None
+    """By default, from each file's suffix."""
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
+    """By default, whichever of comma, tab, semicolon and bar gives the columns that the job needs."""
+    names: ColumnNames | None = None
+    """The columns of a file with no header."""
+    types: dict[ColumnName, TypeName] = Field(default_factory=dict)
+    """Types to convert columns to. Kept columns of a text file are strings unless named here."""
+    missing: Several[str] = ()
+    """Text that means missing, besides an empty field, such as `[NA, "?"]`."""
+    decimal: Literal[".", ","] = "."
+    """The decimal mark of numbers written as text."""
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    """The encoding of text files."""
+    skip_rows: Annotated[Whole, Field(ge=0, le=10_000)] = 0
+    """Lines to skip at the top of each text file. A title above a header is skipped without this."""
+    quote: Annotated[str, AfterValidator(_quote)] = '"'
+    """The quote character, or "" if quotes are ordinary text."""
+    trim: bool | None = None
+    """Strip the spaces around fields. By default, only if a space follows every separator."""
+    multiline: bool | None = None
+    """Whether quoted fields hold line breaks. By default, only if the start of the file shows one."""
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        sources = [key for key in ("path", "table", "query") if getattr(self, key)]
+        if len(sources) > 1:
+            raise KeyProblem(sources[1], f"`{sources[0]}` is given too. Keep one of them.")
+        if self.table or self.query:
+            for key in _FILE_KEYS:
+                if getattr(self, key) != type(self).model_fields[key].default:
+                    raise KeyProblem(key, f"this is for files, and the input is a {sources[0]}. Remove it.")
+        if self.separator and self.separator[0] == self.quote:
+            raise KeyProblem("quote", "this is the separator too. Change one of them.")
+        return self
+
+    def arrow_types(self) -> dict[str, pa.DataType]:
+        return {column: _TYPES.get(name) or pa.type_for_alias(name) for column, name in self.types.items()}
