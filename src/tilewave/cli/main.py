@@ -15,6 +15,7 @@ COMMANDS = [
     "demo",
     "run",
     "verify",
+    "diff",
     "zip",
 ]
 

@@ -1,7 +1,5 @@
 """Feature folders as one data set."""
 
-import datetime
-import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +7,7 @@ import pyarrow as pa
 
 from tilewave.errors import DataError, SpecError, suggest
 from tilewave.ml.dataset import THREADS, Dataset, selection_of
+from tilewave.ml.paths import Day, Paths, locations
 from tilewave.ml.pieces import RowGroup, open_part
 from tilewave.ml.specs import with_keys
 from tilewave.pipeline import Pipeline
@@ -19,12 +18,9 @@ from tilewave.storage.manifest import MANIFEST, Manifest
 from tilewave.storage.sampling import SPLIT, WEIGHT
 from tilewave.storage.verify import open_complete
 
-Path = str | os.PathLike[str]
-Day = str | datetime.date
-
 
 def open(
-    path: Path | Sequence[Path],
+    path: Paths,
     *,
     start: Day | None = None,
     end: Day | None = None,
@@ -36,7 +32,7 @@ def open(
     `split` selects the rows of one split, and `labelled_only` leaves out those whose label is missing.
     Refuses a folder that is incomplete, and folders whose features or labels differ.
     """
-    folders = _folders(path, start, end)
+    folders = locations(path, start, end)
     with ThreadPoolExecutor(THREADS) as pool:
         manifests = list(pool.map(open_complete, folders))
         pipeline = _common_pipeline(folders, manifests)
@@ -54,14 +50,6 @@ def open(
         _check_split(split, pieces)
     selection = selection_of(pipeline, split, labelled_only)
     return Dataset(pipeline, _common_schema(pipeline, schemas), pieces, selection)
-
-
-def _folders(path: Path | Sequence[Path], start: Day | None, end: Day | None) -> list[Location]:
-    paths = [path] if isinstance(path, str | os.PathLike) else path
-    folders = [Location.parse(each) for each in paths]
-    if not folders:
-        raise SpecError("path: the list is empty. Give at least one feature folder.")
-    return folders
 
 
 def _common_pipeline(folders: Sequence[Location], manifests: Sequence[Manifest]) -> Pipeline:
