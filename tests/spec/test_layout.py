@@ -9,8 +9,8 @@ from support.contract import CASES, whole_spec
 from support.many_rows import MANY_ROWS
 
 import tilewave
-from tilewave import DataError, Fourier, Hash, Numeric, Pipeline, Positional, SpecError, Tiles
-from tilewave.pipeline.batches import batch_rows
+from tilewave import DataError, Fourier, Hash, Numeric, Pipeline, SpecError, Tiles
+from tilewave.pipeline.batches import encode_batches
 
 FEATURES = [Tiles(columns=["a", "b"]), Fourier(columns="a"), Hash(columns="c", size=10), Numeric(columns="b")]
 
@@ -54,12 +54,19 @@ def test_ids_reach_the_end_of_int32():
     assert pipeline.encode_row({"b": 1})["sparse"].tolist() == [0, 2**31 - 2]
 
 
-def test_the_widest_rows_are_cut_into_batches_whose_offsets_fit_int32():
-    pipeline = Pipeline([Hash(columns="x", max_length=65_536)])
-    assert batch_rows(pipeline) * 65_536 < 2**31
-    pipeline = Pipeline([Positional(columns="x", dimensions=2048)])
-    encoded = tilewave.encode(pa.table({"x": np.arange(6000)}), pipeline)
-    assert [len(chunk) for chunk in encoded["dense"].chunks] == [2000] * 3
+def test_a_partition_of_over_2_to_the_31_values_is_cut_into_batches():
+    pipeline, rows = Pipeline([Tiles(columns="x", tilings=1024)]), 2**21 + 1
+    partition, wanted = (
+        pa.record_batch({"x": np.zeros(rows)}),
+        pipeline.encode_row({"x": 0})["sparse"].tolist(),
+    )
+    values = 0
+    for batch in encode_batches(pipeline, [partition]):
+        assert batch.nbytes < 32 << 20
+        values += len(batch["sparse"].flatten())
+    assert values == rows * 1024 and batch["sparse"][-1].as_py() == wanted
+    with pytest.raises(SpecError, match="Pass a Table"):
+        tilewave.encode(partition, pipeline)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tilewave.errors import SpecError
 from tilewave.pipeline import Pipeline
-from tilewave.pipeline.batches import check_schema, input_columns
+from tilewave.pipeline.batches import check_schema, input_columns, row_values
 from tilewave.spec.location import Location
 from tilewave.storage.output import Output, refuse_overlap
 from tilewave.storage.parquet_writer import storable
@@ -50,12 +50,15 @@ def encode(frame: _Frame, pipeline: Pipeline) -> _Frame:
         case "pandas":
             result = encode_frame(pipeline, frame)
         case _:
-            result = encode_table(pipeline, pa.table(frame))
-            if isinstance(frame, pa.RecordBatch):
-                result = pa.record_batch(
-                    [column.combine_chunks() for column in result.columns], schema=result.schema
-                )
+            result = (encode_table if isinstance(frame, pa.Table) else _encode_batch)(pipeline, frame)
     return result
+
+
+def _encode_batch(pipeline: Pipeline, batch: pa.RecordBatch) -> pa.RecordBatch:
+    if batch.num_rows * row_values(pipeline) >= 2**31:
+        raise SpecError(f"the features of {batch.num_rows:,} rows may not fit one RecordBatch. Pass a Table.")
+    table = encode_table(pipeline, pa.table(batch))
+    return pa.record_batch([column.combine_chunks() for column in table.columns], schema=table.schema)
 
 
 def write(
