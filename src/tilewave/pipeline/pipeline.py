@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tilewave.columns.rows import RowColumns
 from tilewave.encoders.base import Encoder
 from tilewave.errors import SpecError
+from tilewave.pipeline.display import as_html
 from tilewave.pipeline.layout import Feature, fingerprint_of, lay_out
 from tilewave.pipeline.program import Program, Ragged
 from tilewave.pipeline.spec import PipelineSpec
@@ -138,3 +139,6 @@ class Pipeline:
 
     def __repr__(self) -> str:
         return f"<Pipeline {self.fingerprint}: {len(self.features)} features, {self.layout}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self.features, self.fingerprint)
