@@ -1,15 +1,20 @@
 """Counts gathered while encoding, for the manifest. They are the same however the rows were partitioned."""
 
+import base64
 import math
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tilewave.columns.source import ArrowColumns
 from tilewave.columns.times import Instants, TimeReading
+from tilewave.encoders.base import Encoder
+from tilewave.encoders.cross import Cross
+from tilewave.encoders.reading import NumberEncoder, NumberKeys
 from tilewave.kernels.compiler import Bytes, Floats, Integers
 from tilewave.kernels.counting import REGISTER_BITS, histogram, mark_ids, rank_of, value_at
 from tilewave.pipeline import Pipeline
@@ -25,15 +30,37 @@ class WatchedColumns(ArrowColumns):
 
     def __init__(self, batch: pa.RecordBatch, decimal_comma: bool) -> None:
         super().__init__(batch, decimal_comma)
-        self.times: dict[str, Instants] = {}
+        self.times: dict[tuple[str, TimeReading], Instants] = {}
 
     def instants(self, name: str, reading: TimeReading) -> Instants:
-        instants = self.times[name] = super().instants(name, reading)
-        return instants
+        if (name, reading) not in self.times:
+            self.times[name, reading] = super().instants(name, reading)
+        return self.times[name, reading]
+
+
+class Measure(NamedTuple):
+    """A column that a feature reads as a number, and the keys that say how."""
+
+    column: str
+    keys: NumberKeys
+
+    @property
+    def name(self) -> str:
+        """Its entry among the manifest's columns."""
+        return f"{self.column} since {self.keys.since.column}" if self.keys.since else self.column
+
+    def untransformed(self) -> NumberKeys:
+        return NumberKeys.model_construct(**{key: getattr(self.keys, key) for key in NumberKeys.model_fields})
+
+
+def measures_of(encoder: Encoder) -> list[Measure]:
+    if isinstance(encoder, Cross):
+        return [Measure(axis.column, axis) for axis in encoder.of if not axis.categorical]
+    return [Measure(name, encoder) for name in encoder.columns] if isinstance(encoder, NumberEncoder) else []
 
 
 @dataclass(frozen=True)
-class _Spread:
+class Spread:
     """A column's range, and a histogram with the finest bins of which 64 cover that range."""
 
     missing: int
@@ -42,14 +69,20 @@ class _Spread:
     counts: Integers
 
     @classmethod
-    def of(cls, values: Floats) -> "_Spread":
+    def of(cls, values: Floats) -> "Spread":
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
         if math.isnan(low):
             return cls(len(values), math.inf, -math.inf, np.zeros(0, np.int64))
         counts = histogram(values, *_bins(low, high), _BINS)
         return cls(int(counts[-1]), low, high, counts[:-1])
 
-    def __add__(self, other: "_Spread") -> "_Spread":
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Spread":
+        if stored["min"] is None:
+            return cls(stored["missing"], math.inf, -math.inf, np.zeros(0, np.int64))
+        return cls(stored["missing"], stored["min"], stored["max"], np.array(stored["counts"], np.int64))
+
+    def __add__(self, other: "Spread") -> "Spread":
         low, high = min(self.low, other.low), max(self.high, other.high)
         counts = np.zeros(_BINS if low <= high else 0, np.int64)
         for spread in (self, other):
@@ -57,14 +90,18 @@ class _Spread:
                 (first, shift), (own_first, own_shift) = _bins(low, high), _bins(spread.low, spread.high)
                 used = np.flatnonzero(spread.counts)
                 np.add.at(counts, ((own_first + used) >> (shift - own_shift)) - first, spread.counts[used])
-        return _Spread(self.missing + other.missing, low, high, counts)
+        return Spread(self.missing + other.missing, low, high, counts)
+
+    def edges(self) -> list[float]:
+        """Of the bins from that of the lowest value to that of the highest."""
+        first, shift = _bins(self.low, self.high)
+        return [value_at(index << shift) for index in range(first, (rank_of(self.high) >> shift) + 2)]
 
     def to_dict(self) -> dict[str, Any]:
         if not len(self.counts):
             return {"missing": self.missing, "min": None, "max": None, "edges": [], "counts": []}
-        first, shift = _bins(self.low, self.high)
-        counts = np.trim_zeros(self.counts, "b").tolist()
-        edges = [value_at((first + index) << shift) for index in range(len(counts) + 1)]
+        edges = self.edges()
+        counts = self.counts[: len(edges) - 1].tolist()
         return {"missing": self.missing, "min": self.low, "max": self.high, "edges": edges, "counts": counts}
 
 
@@ -81,7 +118,7 @@ def _bins(low: float, high: float) -> tuple[int, int]:
 class Counts:
     """One task's share, small enough to travel in its receipt."""
 
-    spreads: dict[str, _Spread]
+    spreads: dict[str, Spread]
     sketches: bytes
     missing: Integers
 
@@ -90,8 +127,14 @@ class Health:
     def __init__(self, pipeline: Pipeline) -> None:
         inputs = pipeline.spec.feature_inputs()
         self._numbers = list(dict.fromkeys(column for _, column, role in inputs if role == "number"))
+        self._durations = {
+            measure.name: (measure.column, measure.untransformed())
+            for entry in pipeline.spec.features
+            for measure in measures_of(entry)
+            if measure.keys.since
+        }
         self._label = pipeline.label
-        self._spreads: dict[str, _Spread] = {}
+        self._spreads: dict[str, Spread] = {}
         self._features = [feature for feature in pipeline.features if feature.sparse]
         self._ends = np.cumsum(
             [0, *(f.size if f.size <= _LARGEST_EXACT else _REGISTERS for f in self._features)]
@@ -110,11 +153,12 @@ class Health:
             self._by_column.setdefault(feature.column, []).append(index)
 
     def observe(self, source: WatchedColumns, outputs: Outputs, label: Floats | None) -> None:
-        columns = {name: times.as_seconds() for name, times in source.times.items()}
+        columns = {name: times.as_seconds() for (name, _), times in source.times.items()}
+        columns |= {name: keys.read(source, (end,))[0] for name, (end, keys) in self._durations.items()}
         columns |= {name: source.numbers((name,))[0] for name in self._numbers}
         if self._label and label is not None:
             columns[self._label] = label
-        self._add({name: _Spread.of(values) for name, values in columns.items()})
+        self._add({name: Spread.of(values) for name, values in columns.items()})
         for column, indices in self._by_column.items():
             output, missing = outputs[column], np.zeros(len(indices), np.int64)
             ids = output.ids.reshape(-1, 1) if isinstance(output, Ragged) else output
@@ -134,7 +178,7 @@ class Health:
         )
         self._missing += counts.missing
 
-    def _add(self, spreads: dict[str, _Spread]) -> None:
+    def _add(self, spreads: dict[str, Spread]) -> None:
         for name, spread in spreads.items():
             self._spreads[name] = self._spreads[name] + spread if name in self._spreads else spread
 
@@ -144,15 +188,27 @@ class Health:
             sketch = self._sketches[self._ends[index] : self._ends[index + 1]]
             exact = feature.size <= _LARGEST_EXACT
             in_use = int(np.count_nonzero(sketch)) if exact else min(feature.size, _estimate(sketch))
+            stored = np.packbits(sketch) if exact else sketch
             features[feature.name] = {
                 "missing": int(self._missing[index]),
                 "ids_in_use": in_use,
                 "exact": exact,
+                "sketch": base64.b64encode(zlib.compress(stored.tobytes())).decode(),
             }
         return {
             "columns": {name: spread.to_dict() for name, spread in self._spreads.items()},
             "features": features,
         }
+
+
+def ids_in_either(one: Mapping[str, Any], other: Mapping[str, Any]) -> int:
+    """How many ids two runs used between them, from their manifests' entries for the same feature."""
+    first, second = (
+        np.frombuffer(zlib.decompress(base64.b64decode(entry["sketch"])), np.uint8) for entry in (one, other)
+    )
+    return (
+        int(np.bitwise_count(first | second).sum()) if one["exact"] else _estimate(np.maximum(first, second))
+    )
 
 
 def _estimate(registers: Bytes) -> int:

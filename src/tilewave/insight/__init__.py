@@ -1,0 +1,1 @@
+"""Seeing what a job and its features do, with no engine."""
