@@ -3,11 +3,14 @@
 import numpy as np
 
 from tilewave.kernels.compiler import Floats, Hashes, Ids, Integers, clamp, helper, kernel, u64
-from tilewave.kernels.hashing import BLOCK, mix, pick
+from tilewave.kernels.hashing import mix, pick
+from tilewave.kernels.lanes import LANES, load, store
 
 # No step can take this value, since steps are clamped to half of it.
 MISSING_STEP = -(2**63)
 _MAX_STEP = 2.0**62
+# So that the output rows being filled stay in the first-level cache while the columns take turns.
+_ROWS_PER_PASS = 32
 
 
 @kernel
@@ -71,28 +74,30 @@ def tile_ids(
     memory = 1
     while memory < min(rows, 1024) and memory * tilings * columns < 1 << 20:
         memory *= 2
-    known_steps = np.full((columns, memory + 1), MISSING_STEP + 1)
-    known_ids = np.empty((columns * (memory + 1), tilings), np.int32)
+    known_steps = np.full(columns * memory, MISSING_STEP + 1)
+    known_ids = np.empty((columns * memory, tilings), np.int32)
     count = u64(tilings)
-    whole = count - count % u64(8)
-    for first in range(0, rows, BLOCK):
+    for first in range(0, rows, _ROWS_PER_PASS):
         for column in range(u64(columns)):
             seed, base = seeds[column], first_id + np.int64(column) * size
-            at = u64(start) + column * count
-            for row in range(u64(first), u64(min(first + BLOCK, rows))):
+            at, entries = u64(start) + column * count, column * u64(memory)
+            for row in range(u64(first), u64(min(first + _ROWS_PER_PASS, rows))):
                 step = q[column, row]
-                entry = u64(memory if step == MISSING_STEP else step & (memory - 1))
-                known = column * u64(memory + 1) + entry
-                if known_steps[column, entry] != step:
-                    known_steps[column, entry] = step
+                # The high bits keep the missing step apart from step 0, without a branch.
+                known = entries + ((u64(step) + (u64(step) >> u64(54))) & u64(memory - 1))
+                if known_steps[known] != step:
+                    known_steps[known] = step
                     _write_tiles(step, seed, tilings, slots, cells_around, base, known_ids, known, u64(0))
-                for group in range(u64(0), whole, u64(8)):
-                    # A fixed count, so that the compiler unrolls it.
-                    for lane in range(8):
-                        tiling = u64(group) + u64(lane)
-                        out[row, at + tiling] = known_ids[known, tiling]
-                for tiling in range(whole, count):
-                    out[row, at + tiling] = known_ids[known, tiling]
+                _copy_ids(known_ids, known, out, row, at, count)
+
+
+@helper
+def _copy_ids(source: Ids, source_row: int, out: Ids, row: int, at: int, count: int) -> None:
+    if count == LANES:
+        store(out, row, at, load(source, source_row, 0))
+    else:
+        for place in range(count):
+            out[row, at + place] = source[source_row, place]
 
 
 @kernel

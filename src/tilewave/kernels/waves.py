@@ -1,11 +1,12 @@
 """Sines and cosines, for every encoder that is made of them."""
 
+from typing import Any
+
 import numpy as np
 
-from tilewave.kernels.compiler import Dense, Floats, clamp, helper, kernel, u64
+from tilewave.kernels.compiler import Dense, Floats, helper, kernel, u64
+from tilewave.kernels.lanes import LANES, floor, if_less, load, magnitude, store, to_float32
 
-# Rows per pass: the arithmetic vectorizes along rows, in scratch space that stays in the first-level cache.
-_BLOCK = 128
 # Past this a float64 has no digits left for a fraction of a turn.
 _MAX_TURNS = 2.0**50
 
@@ -15,9 +16,30 @@ _C1, _C3, _C5, _C7, _C9 = (np.float32(c) for c in (6.2831855, -41.341656, 81.601
 
 
 @helper
-def _sine(u: np.float32) -> np.float32:
+def _clamp(values: Any, limit: Any) -> Any:
+    values = if_less(limit, values, limit, values)
+    return if_less(values, -limit, -limit, values)
+
+
+@helper
+def _sine(u: Any) -> Any:
     w = u * u
-    return clamp(u * (_C1 + w * (_C3 + w * (_C5 + w * (_C7 + w * _C9)))), _ONE)
+    return _clamp(u * (_C1 + w * (_C3 + w * (_C5 + w * (_C7 + w * _C9)))), _ONE)
+
+
+@helper
+def _fraction(turns: Any) -> Any:
+    return to_float32(turns - floor(turns + 0.5))
+
+
+@helper
+def _sines_and_cosines(r: Any, gain: np.float32) -> tuple[Any, Any]:
+    a = magnitude(r)
+    folded = if_less(_QUARTER, a, _HALF - a, a)
+    sines = _sine(if_less(r, _ZERO, folded * -_ONE, folded)) * gain
+    cosines = _sine(_QUARTER - a) * gain
+    # Only NaN fails this test.
+    return if_less(a, _ONE, sines, _ZERO), if_less(a, _ONE, cosines, _ZERO)
 
 
 @kernel
@@ -27,42 +49,35 @@ def waves(z: Floats, frequencies: Floats, interleave: bool, weight: float, out: 
     `frequencies` is `(count, axes)`, and each run of `axes` columns of `z` is one feature.
     """
     count, axes = frequencies.shape
-    width = 2 * count
-    gain = np.float32(weight)
-    turns = np.empty(_BLOCK)
-    scratch = np.empty((width, _BLOCK), np.float32)
-    for first in range(0, z.shape[1], _BLOCK):
-        rows = u64(min(_BLOCK, z.shape[1] - first))
-        for feature in range(z.shape[0] // axes):
-            for wave in range(count):
-                for axis in range(axes):
-                    column, frequency = u64(feature * axes + axis), frequencies[wave, axis]
-                    for row in range(rows):
-                        term = clamp(z[column, u64(first) + row] * frequency, _MAX_TURNS)
-                        turns[row] = turns[row] + term if axis else term
-                sines = u64(2 * wave if interleave else wave)
-                cosines = u64(2 * wave + 1 if interleave else count + wave)
-                for row in range(rows):
-                    r = np.float32(turns[row] - np.floor(turns[row] + 0.5))
-                    a = abs(r)
-                    folded = _HALF - a if a > _QUARTER else a
-                    sine = _sine(-folded if r < _ZERO else folded) * gain
-                    cosine = _sine(_QUARTER - a) * gain
-                    scratch[sines, row] = sine if r == r else _ZERO
-                    scratch[cosines, row] = cosine if r == r else _ZERO
-            _transpose(scratch, rows, out, u64(first), u64(start + feature * width))
-
-
-@helper
-def _transpose(scratch: Dense, rows: int, out: Dense, first_row: int, start: int) -> None:
-    width = u64(scratch.shape[0])
-    whole = width - width % u64(8)
-    for group in range(u64(0), whole, u64(8)):
-        for row in range(rows):
-            # A fixed count, so that the compiler unrolls it.
-            for lane in range(8):
-                place = u64(group) + u64(lane)
-                out[first_row + row, start + place] = scratch[place, row]
-    for place in range(whole, width):
-        for row in range(rows):
-            out[first_row + row, start + place] = scratch[place, row]
+    features, gain = z.shape[0] // axes, np.float32(weight)
+    by_axis = np.zeros((axes, max(count, LANES)))
+    for wave in range(count):
+        for axis in range(axes):
+            by_axis[axis, wave] = frequencies[wave, axis]
+    fractions, pair = np.empty((features, LANES), np.float32), np.empty((2, LANES), np.float32)
+    step, apart = (2, 1) if interleave else (1, count)
+    for row in range(u64(z.shape[1])):
+        for group in range(0, count, LANES):
+            # A last, short group overlaps the one before it.
+            first = max(0, min(group, count - LANES))
+            # Two loops, each short enough for the processor to work on several features at once.
+            for feature in range(features):
+                column = feature * axes
+                turns = _clamp(z[u64(column), row] * load(by_axis, 0, first), _MAX_TURNS)
+                for axis in range(1, axes):
+                    turns = turns + _clamp(
+                        z[u64(column + axis), row] * load(by_axis, axis, first), _MAX_TURNS
+                    )
+                store(fractions, feature, 0, _fraction(turns))
+            for feature in range(features):
+                sines, cosines = _sines_and_cosines(load(fractions, feature, 0), gain)
+                at = start + 2 * count * feature + first * step
+                if count >= LANES and not interleave:
+                    store(out, row, at, sines)
+                    store(out, row, at + apart, cosines)
+                else:
+                    store(pair, 0, 0, sines)
+                    store(pair, 1, 0, cosines)
+                    for lane in range(min(LANES, count)):
+                        out[row, u64(at + lane * step)] = pair[0, u64(lane)]
+                        out[row, u64(at + lane * step + apart)] = pair[1, u64(lane)]

@@ -1,0 +1,54 @@
+"""Who runs, and who is compared with whom."""
+
+from typing import NamedTuple
+
+
+class Contender(NamedTuple):
+    title: str
+    function: str
+    """A function in this package, which starts the engine and returns the job."""
+    writes: str = "features"
+    """`features` like Tilewave's, `other` ones, or `nothing`."""
+    workers: int = 2
+    slow: bool = False
+    """Left out above a million rows, unless named."""
+    numeric_only: bool = False
+
+
+CONTENDERS = {
+    "spark": Contender("**Tilewave job on Spark**", "ours.on_spark"),
+    "spark-udfs": Contender("Spark: hand-written pandas UDFs", "on_spark.pandas_udfs", slow=True),
+    "spark-sql": Contender("Spark: built-in SQL expressions", "on_spark.sql", slow=True),
+    "spark-mllib": Contender("Spark: MLlib, with fewer outputs", "on_spark.mllib", "other", slow=True),
+    "dask": Contender("**Tilewave job on Dask**", "ours.on_dask"),
+    "dask-by-hand": Contender("Dask: hand-written `map_partitions`", "on_dask.map_partitions"),
+    "dask-tuned": Contender("Dask: the same, writer tuned", "on_dask.map_partitions_tuned", slow=True),
+    "polars": Contender("Polars expressions", "on_polars.expressions"),
+    "floor": Contender("Only reading and writing", "ours.floor"),
+    "noop-encode": Contender(
+        "**`tilewave.encode` to `noop`**", "on_spark.encode_to_noop", "nothing", 2, True, True
+    ),
+    "noop-our-udfs": Contender(
+        "**Our pandas UDFs to `noop`**", "on_spark.our_udfs_to_noop", "nothing", 2, True, True
+    ),
+    "noop-udfs": Contender(
+        "Hand-written UDFs to `noop`", "on_spark.pandas_udfs_to_noop", "nothing", 2, True, True
+    ),
+    "spark-1": Contender("Tilewave on Spark, one core", "ours.on_spark", workers=1, numeric_only=True),
+    "dask-1": Contender("Tilewave on Dask, one core", "ours.on_dask", workers=1, numeric_only=True),
+}
+
+# Each baseline, with the contender whose time divides its own.
+COMPARED_WITH = {
+    "spark-udfs": "spark",
+    "spark-sql": "spark",
+    "spark-mllib": "spark",
+    "dask-by-hand": "dask",
+    "dask-tuned": "dask",
+    "polars": "dask",
+    "floor": "dask",
+    "noop-our-udfs": "noop-encode",
+    "noop-udfs": "noop-encode",
+    "spark-1": "spark",
+    "dask-1": "dask",
+}

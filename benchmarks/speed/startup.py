@@ -1,0 +1,32 @@
+"""The command from a cold shell."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+
+def _seconds(*arguments: str, **environment: str) -> float:
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "tilewave", *arguments]
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
+    return time.perf_counter() - started
+
+
+def time_startup(scratch: Path, rounds: int) -> dict[str, float]:
+    _seconds("demo", str(scratch / "demo"), "--rows", "1000")
+    run = ("run", str(scratch / "demo" / "job.yaml"))
+
+    def uncompiled() -> float:
+        with tempfile.TemporaryDirectory() as empty:
+            return _seconds(*run, NUMBA_CACHE_DIR=empty)
+
+    commands = {
+        "`tilewave --help`": lambda: _seconds("--help"),
+        "`tilewave run` on 1,000 rows": lambda: _seconds(*run),
+        "The same for the first time, compiling the kernels": uncompiled,
+    }
+    return {title: statistics.median(command() for _ in range(rounds)) for title, command in commands.items()}
