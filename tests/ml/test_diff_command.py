@@ -1,11 +1,10 @@
 import json
 
 import pytest
-from click.testing import CliRunner
+from support.jobs import cli
 from support.training import FEATURES, clicks, pipeline_of
 
 import tilewave
-from tilewave.cli.main import main
 
 
 @pytest.fixture
@@ -21,7 +20,7 @@ def diff(tmp_path, monkeypatch):
     }
     for name, keys in specs.items():
         (tmp_path / name).write_text(json.dumps(keys))
-    return lambda *arguments: CliRunner().invoke(main, ["diff", *arguments])
+    return lambda *arguments: cli("diff", *arguments)
 
 
 @pytest.mark.parametrize("other", ["same.json", "job.json", "features/_manifest.json"])

@@ -6,14 +6,13 @@ import json
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from click.testing import CliRunner
+from support.jobs import run
 from support.training import clicks, ids_of, pipeline_of
 from torch.utils.data import DataLoader
 
 import tilewave
 from tilewave import DataError, MissingInputError, Pipeline, SpecError
-from tilewave.cli.main import main
-from tilewave.ml import open_logs
+from tilewave.ml import open_job, open_logs
 from tilewave.ml.spark import read
 from tilewave.ml.torch import FeatureDataset
 
@@ -37,10 +36,7 @@ def root(tmp_path_factory):
         "sample": SAMPLE,
     }
     (root / "job.json").write_text(json.dumps(job))
-    result = CliRunner().invoke(
-        main, ["run", str(root / "job.json"), "--from", DAYS["start"], "--to", DAYS["end"]]
-    )
-    assert result.exit_code == 0, result.output
+    run(root / "job.json", "--from", DAYS["start"], "--to", DAYS["end"])
     return root
 
 
@@ -94,10 +90,20 @@ def test_workers_and_ranks_share_a_text_file(tmp_path, ranks):
     np.testing.assert_array_equal(values, labels % 7)
 
 
+def test_a_job_opens_as_what_it_writes(root):
+    stored = tilewave.open(root / "features/dt=2025-02-01", split="train").read()
+    for keys in ({"start": "2025-02-01", "end": "2025-02-01"}, {"input": root / "*.gz"}):
+        loaded = open_job(root / "job.json", split="train", **keys).read()
+        assert ids_of([loaded]) == ids_of([stored])
+        np.testing.assert_array_equal(loaded.to_csr().toarray(), stored.to_csr().toarray())
+
+
 def test_a_bad_row_is_named(tmp_path):
     (tmp_path / "log.csv").write_text("row,x\n0,1\n1,oops\n")
     with pytest.raises(DataError, match=r"log\.csv: line 3: column \"x\": 'oops'"):
         open_logs(tmp_path / "log.csv", NUMBERED).read()
+    with pytest.warns(UserWarning, match=r"left out 1 bad row.*line 3"):
+        assert open_logs(tmp_path / "log.csv", NUMBERED, max_bad_rows=1).read().label.tolist() == [0]
 
 
 def test_a_log_of_no_rows(tmp_path):

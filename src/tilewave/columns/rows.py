@@ -44,6 +44,12 @@ class RowColumns(CachedNumbers):
 
     def _number(self, name: str, row: int) -> float:
         value = self.records[row].get(name)
+        # Text goes first, since form fields and many JSON producers send every number as text.
+        if isinstance(value, _TEXTS):
+            try:
+                return number_of_text(value if isinstance(value, str) else value.decode(errors="replace"))
+            except ValueError as error:
+                raise BadValuesError(name, [row], [value], str(error)) from None
         if isinstance(value, datetime.date | np.datetime64):
             return float(self._instant(name, row, TimeReading()).as_seconds()[0])
         if value is None or is_null_marker(value):
@@ -53,12 +59,7 @@ class RowColumns(CachedNumbers):
         if isinstance(value, int | np.integer | decimal.Decimal) and not isinstance(value, np.timedelta64):
             exact = value if isinstance(value, decimal.Decimal) else decimal.Decimal(int(value))
             return float(exact) if exact.is_finite() else math.nan
-        if not isinstance(value, _TEXTS):
-            raise wrong_type(name, type(value).__name__, "a number")
-        try:
-            return number_of_text(category_of(value).decode(errors="replace"))
-        except ValueError as error:
-            raise BadValuesError(name, [row], [value], str(error)) from None
+        raise wrong_type(name, type(value).__name__, "a number")
 
     def categories(self, names: tuple[str, ...]) -> Texts:
         return Texts.of(

@@ -5,9 +5,9 @@ from typing import Any
 
 from tilewave.ml.batch import Batch
 from tilewave.ml.dataset import Dataset
-from tilewave.ml.logs import open_logs
+from tilewave.ml.logs import open_job, open_logs
 
-__all__ = ["Batch", "Dataset", "open_logs"]
+__all__ = ["Batch", "Dataset", "open_job", "open_logs"]
 
 
 def __getattr__(name: str) -> Any:

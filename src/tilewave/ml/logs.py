@@ -1,24 +1,26 @@
 """Raw logs as a data set, encoded as they are loaded, by the reader and the encoder of a job."""
 
+import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from tilewave.errors import DataError, SpecError, suggest
+from tilewave.errors import SpecError, suggest
+from tilewave.jobs.definition import Job, JobSpec
 from tilewave.ml.dataset import Dataset, selection_of
 from tilewave.ml.paths import Day, Paths, locations
 from tilewave.ml.pieces import Selection
 from tilewave.ml.specs import AnyPipeline, as_pipeline
 from tilewave.spec.location import Location
+from tilewave.storage.chunks import Reject
 from tilewave.storage.reading.listing import list_files
-from tilewave.storage.reading.options import InputOptions
 from tilewave.storage.reading.source import Reading
 from tilewave.storage.reading.splits import Split, plan_tasks
-from tilewave.storage.rejects import describe, in_input_order
-from tilewave.storage.sampling import Sample
-from tilewave.storage.task import Rules, _Stop, _Task
+from tilewave.storage.rejects import describe, in_input_order, over_budget
+from tilewave.storage.task import Receipt, Rules, encode_chunks
 
 # Pieces are planned as for this many workers, so that they are small and a shuffle mixes many of them.
 _READERS = 16_384
@@ -30,39 +32,59 @@ def open_logs(
     *,
     start: Day | None = None,
     end: Day | None = None,
-    sample: Mapping[str, Any] | None = None,
     split: str | None = None,
     labelled_only: bool = False,
+    sample: Mapping[str, Any] | None = None,
+    max_bad_rows: int = 0,
     **options: Any,
 ) -> Dataset:
     """Like `tilewave.open`, for CSV, JSON Lines or Parquet logs whose features are never stored.
 
-    `path` may be a glob. `options` are the keys of a job's `input`, and `sample` is a job's `sample`.
+    `path` may be a glob. `sample` and `max_bad_rows` are a job's keys, and `options` those of its `input`.
     """
     pipeline = as_pipeline(pipeline)
-    reading = Reading(
-        pipeline,
-        InputOptions.parse(options | {"path": "logs"}, "open_logs"),
-        None if sample is None else Sample.parse(sample, "open_logs: sample"),
-        origin="open_logs: ",
+    job = JobSpec.parse(
+        {
+            "pipeline": pipeline.spec,
+            # With a path, the keys `table` and `query` are refused.
+            "input": options | {"path": "logs"},
+            "sample": sample,
+            "max_bad_rows": max_bad_rows,
+        },
+        "open_logs",
     )
-    _check_sample(reading, split)
-    listed = [file for pattern in locations(path, start, end) for file in list_files(pattern)]
-    files, rules = reading.inspect(listed)
-    schema = rules.schema(pipeline)
-    if len(set(schema.names)) < len(schema):
-        raise SpecError("open_logs: sample: it adds a column that the pipeline gives too. Rename that.")
-    pieces = [LogPiece(reading, rules, splits) for splits in plan_tasks(files, _READERS)]
-    return Dataset(pipeline, schema, pieces, selection_of(pipeline, split, labelled_only))
+    reading = Reading(pipeline, job.input, job.sample, job.max_bad_rows, "open_logs: ")
+    return _dataset(reading, locations(path, start, end), split, labelled_only)
 
 
-def _check_sample(reading: Reading, split: str | None) -> None:
+def open_job(
+    job: str | os.PathLike[str],
+    *,
+    input: Paths | None = None,
+    start: Day | None = None,
+    end: Day | None = None,
+    split: str | None = None,
+    labelled_only: bool = False,
+) -> Dataset:
+    """The rows that a job would write, without running it. `input` replaces the job's input path."""
+    parsed = Job.from_file(job)
+    if input is not None:
+        return _dataset(parsed.reading, locations(input, start, end), split, labelled_only)
+    if parsed.input is None:
+        raise SpecError(f"{parsed.origin}input.path: the job names no files. Pass them as `input`.")
+    patterns = locations(parsed.input.text, start, end, parsed.input.base)
+    return _dataset(parsed.reading, patterns, split, labelled_only)
+
+
+def _dataset(reading: Reading, patterns: list[Location], split: str | None, labelled_only: bool) -> Dataset:
     splits = (reading.sample.splits if reading.sample else None) or {}
     if split is not None and split not in splits:
         remedy = suggest(split, splits, "splits") if splits else "Give `sample` with `splits`."
         raise SpecError(f'split: there is no split "{split}". {remedy}')
-    if reading.sample and reading.sample.negatives and not reading.pipeline.label:
-        raise SpecError("open_logs: sample.negatives: the pipeline has no `label` to tell negatives by.")
+    pipeline = reading.pipeline
+    files, rules = reading.inspect([file for pattern in patterns for file in list_files(pattern)])
+    pieces = [LogPiece(reading, rules, task) for task in plan_tasks(files, _READERS)]
+    return Dataset(pipeline, rules.schema(pipeline), pieces, selection_of(pipeline, split, labelled_only))
 
 
 @dataclass(frozen=True)
@@ -72,21 +94,17 @@ class LogPiece:
     splits: Sequence[Split]
 
     def read(self, selection: Selection) -> Iterator[pa.Table]:
-        task = _UnstagedTask(self.reading.pipeline, self.rules, Location("memory", ""))
-        try:
-            for batch in task.batches(self.reading.chunks(self.splits)):
-                yield selection.apply(pa.table(batch))
-        except _Stop:
-            first = in_input_order([task.receipt])[0]
-            raise DataError(
-                f"{describe(first.place)}: {first.reason}\n"
-                "To set bad rows aside, store the features by a job with `max_bad_rows`."
-            ) from None
+        rejects: list[Reject] = []
+        chunks = self.reading.chunks(self.splits)
+        for batch in encode_chunks(self.reading.pipeline, self.rules, chunks, rejects):
+            yield selection.apply(pa.table(batch))
+        if rejects:
+            first = in_input_order([Receipt(rejects=rejects)])[0]
+            # Pieces are read apart, often by other processes, so each has the whole budget.
+            if len(rejects) > self.rules.max_bad_rows:
+                raise over_budget(first, self.rules.max_bad_rows, in_job=True)
+            message = f"left out {len(rejects):,} bad row(s), the first at {describe(first.place)}"
+            warnings.warn(f"{message}: {first.reason}", stacklevel=2)
 
     def count(self, selection: Selection) -> int:
         return sum(map(len, self.read(selection)))
-
-
-class _UnstagedTask(_Task):
-    def look_for_run(self) -> None:
-        """Nothing is published, so there is no run that could be called off."""

@@ -10,7 +10,9 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Day = str | datetime.date
 
 
-def locations(path: Paths, start: Day | None, end: Day | None) -> list[Location]:
+def locations(
+    path: Paths, start: Day | None, end: Day | None, base: Location | None = None
+) -> list[Location]:
     """Each path, on each day or hour of the range if it holds `{date}`."""
     texts = [os.fspath(each) for each in ([path] if isinstance(path, str | os.PathLike) else path)]
     if not texts:
@@ -18,7 +20,7 @@ def locations(path: Paths, start: Day | None, end: Day | None) -> list[Location]
     if start is None and end is None:
         if dated := next(filter(is_dated, texts), None):
             raise SpecError(f"{dated}: the path holds a date. Give `start` and `end`.")
-        return list(map(Location.parse, texts))
+        return [Location.parse(text, base) for text in texts]
     if start is None or end is None:
         raise SpecError("a range needs both `start` and `end`. For one day, give that day for both.")
     first, last = parse_period(start, "start"), parse_period(end, "end")
@@ -28,4 +30,4 @@ def locations(path: Paths, start: Day | None, end: Day | None) -> list[Location]
             raise SpecError(f"{text}: `start` and `end` have no {{date}} to fill. Add it to the path.")
         # A path such as {date:%Y-%m} is the same on many days, and must be read once.
         filled += list(dict.fromkeys(period.fill(text) for period in periods(first, last, is_hourly(text))))
-    return list(map(Location.parse, filled))
+    return [Location.parse(text, base) for text in filled]

@@ -1,5 +1,6 @@
 """What every worker does, on any engine: encode a stream of chunks, stage the parts, return a receipt."""
 
+import contextlib
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -80,6 +81,16 @@ def run_task(pipeline: Pipeline, rules: Rules, staging: Location, chunks: Iterab
     return task.receipt
 
 
+def encode_chunks(
+    pipeline: Pipeline, rules: Rules, chunks: Iterable[Chunk], rejects: list[Reject]
+) -> Iterator[pa.RecordBatch]:
+    """The batches that a task would stage. Bad rows go to `rejects`, and one over the budget ends it."""
+    task = _Task(pipeline, rules, staging=None)
+    task.receipt.rejects = rejects
+    with contextlib.suppress(_Stop):
+        yield from task.batches(chunks)
+
+
 def frame_chunks(batches: Iterable[pa.RecordBatch], name: str) -> Iterator[Chunk]:
     rows = 0
     for batch in batches:
@@ -88,7 +99,7 @@ def frame_chunks(batches: Iterable[pa.RecordBatch], name: str) -> Iterator[Chunk
 
 
 class _Task:
-    def __init__(self, pipeline: Pipeline, rules: Rules, staging: Location) -> None:
+    def __init__(self, pipeline: Pipeline, rules: Rules, staging: Location | None) -> None:
         self.pipeline, self.rules, self.staging = pipeline, rules, staging
         self.schema = rules.schema(pipeline)
         self.receipt = Receipt()
@@ -96,7 +107,7 @@ class _Task:
         self._next_look = 0.0
 
     def look_for_run(self) -> None:
-        if time.monotonic() >= self._next_look:
+        if self.staging and time.monotonic() >= self._next_look:
             if not files.exists(self.staging / OPEN):
                 raise _Stop
             self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
