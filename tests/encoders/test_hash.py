@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from support.encoding import lists, matrix
+from support.reference_values import category
 
 import tilewave
 from tilewave import Hash, Pipeline, SpecError
@@ -36,6 +37,24 @@ def ids(*texts):
 )
 def test_a_value_hashes_as_its_text(value, text):
     assert ids(value) == ids(text)
+
+
+@pytest.mark.parametrize("power", range(-24, 70, 3))
+def test_floats_of_every_size_hash_as_their_digits(power):
+    draw = np.random.default_rng(power + 24)
+    # Few bits give ties between two shortest spellings, and a power of two has uneven neighbours.
+    mantissas = np.concatenate([[1, 2, 4], draw.uniform(1, 8, 300), draw.integers(2**20, 2**23, 300) / 2**20])
+    values = [*np.ldexp(mantissas, power).tolist(), -0.0, -0.5, np.nan, None]
+    assert ids(*values) == ids(*map(category, values))
+
+
+@pytest.mark.parametrize("scale", [-2, 0, 2, 6, 7, 18])
+@pytest.mark.parametrize("digits", [[0, 1, -10, 100], [10**19, -(10**19) - 10, 10**30 + 1]])
+def test_decimals_of_every_scale_hash_as_their_digits(scale, digits):
+    values = [*(Decimal(f"{number}e{-scale}") for number in digits), None]
+    assert matrix(ONE, x=pa.array(values, pa.decimal128(38, scale))).ravel().tolist() == ids(
+        *map(category, values)
+    )
 
 
 def test_text_is_taken_as_written():

@@ -24,13 +24,13 @@ def served(encoder, value):
 
 
 def test_spark_select(spark, run):
-    first = run("spark_select.py")["features"].first()
+    first = run("spark_select.py")["features"].collect()[0]
     assert first["ad_hash"] == served(Hash(columns="ad"), 2**53 + 1)
     assert first["contacts"] == served(Fourier(columns="x", transform="log", exponents=[0, 2]), 128)
 
 
 def test_spark_sql(spark, run):
-    first = run("spark_sql.py")["features"].first()
+    first = run("spark_sql.py")["features"].collect()[0]
     assert first["ad"] == served(Hash(columns="ad"), 2**53 + 1)
     assert first["price"] == served(Tiles(columns="price", transform="log", tilings=4), 0.3)
     assert first["shown"] == served(Cyclic(columns="x", periods="day"), "2024-03-05 07:00")

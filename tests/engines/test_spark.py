@@ -87,7 +87,7 @@ def test_list_items_beside_a_null(spark, item, value):
 def test_the_salt_comes_from_the_encoder_whatever_the_argument(spark):
     udf = pandas_udf(HASH)
     frame = spark.sql("SELECT 7L AS other, named_struct('inner', '7') AS nested")
-    row = frame.select(udf("other"), udf("nested.inner"), udf(functions.lit(3.5) * 2)).first()
+    row = frame.select(udf("other"), udf("nested.inner"), udf(functions.lit(3.5) * 2)).collect()[0]
     assert list(row) == served(HASH, 7, 7, 7)
 
 
@@ -109,7 +109,7 @@ def test_sql_refuses_what_it_would_lose_and_names_the_cast(spark, encoder, value
 def test_in_sql_a_timestamp_cast_to_double_is_its_number(spark):
     waves, moment = Fourier(columns="x", scales=[1e-6]), "2015-11-01 08:30:00.123457+00:00"
     spark.udf.register("waves", pandas_udf(waves))
-    [found] = one_batch(spark, f"TIMESTAMP '{moment}'").selectExpr("waves(CAST(x AS DOUBLE))").first()
+    [[found]] = one_batch(spark, f"TIMESTAMP '{moment}'").selectExpr("waves(CAST(x AS DOUBLE))").collect()
     assert [found] == served(waves, datetime.datetime.fromisoformat(moment))
 
 

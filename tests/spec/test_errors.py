@@ -75,6 +75,11 @@ FILES = [
     (f"{HASH}\nlabel: y\nkeep: [y]", "keep", "clashes with the label"),
     (f"{HASH}\nkeep: [Sparse]", "keep", 'clashes with the packed column "sparse"'),
     (f"{HASH}\nkeep: [x_hash]\nlayout: columns", "keep", "clashes with a feature of features[0]"),
+    (
+        "features: [{kind: hash, columns: x, max_length: 2, name: dense}, {kind: numeric, columns: x}]",
+        "features[0].name",
+        "packed",
+    ),
     ("features: [{kind: hash, columns: x}, {kind: hash, columns: x}]", "features[1].name", "Set a `name`"),
     ("features: [{kind: positional, columns: x, dimensions: 1000000000}]", "features[0]", "65,536"),
     ("features: [{kind: cyclic, columns: x, harmonics: 1000000000}]", "features[0]", "65,536"),

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tilewave.columns.buffers import Texts, from_numpy, is_list, null_mask, plain, view
+from tilewave.columns.buffers import Texts, flags, from_numpy, is_list, null_mask, plain, view
 from tilewave.columns.refusal import wrong_type
 from tilewave.kernels.compiler import Integers
 
@@ -65,15 +65,9 @@ def read_categories(array: pa.Array, column: str) -> pa.Array:
     if pa.types.is_date(kind):
         array = array.cast(pa.date32(), safe=False)
     elif pa.types.is_floating(kind):
-        array = array.cast(pa.float64())
-        values = view(array, np.float64)
-        missing = null_mask(array) | ~np.isfinite(values)
-        values = np.where(missing, 0.0, values)
-        if not ((np.abs(values) < 2.0**63) & (values == np.floor(values))).all():
-            return _by_distinct_value(array)
-        array = from_numpy(values.astype(np.int64), missing)
+        array = _float_digits(array.cast(pa.float64()))
     elif pa.types.is_decimal(kind):
-        return _by_distinct_value(array.cast(pa.decimal256(kind.precision, kind.scale)))
+        array = _decimal_digits(array)
     elif is_list(kind):
         raise wrong_type(column, kind, "one category", "For a list, use `kind: hash` with `max_length`.")
     elif not (pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
@@ -85,13 +79,34 @@ def has_value(texts: pa.Array) -> NDArray[np.bool_]:
     return np.diff(Texts.of_arrow(texts).offsets) > 0
 
 
+def _float_digits(array: pa.Array) -> pa.Array:
+    values = view(array, np.float64)
+    missing = null_mask(array) | ~np.isfinite(values)
+    values = np.where(missing, 0.0, values) + 0.0
+    sizes = np.abs(values)
+    if ((sizes < 2.0**63) & (values == np.floor(values))).all():
+        return from_numpy(values.astype(np.int64), missing).cast(pa.string())
+    text = from_numpy(values, missing).cast(pa.string())
+    # Past 2**53 a float's shortest digits are not its exact integer.
+    return _by_distinct_value(array) if _has_exponent(text) or sizes.max() >= 2.0**53 else text
+
+
+def _decimal_digits(array: pa.Array) -> pa.Array:
+    kind, text = array.type, array.cast(pa.string())
+    if _has_exponent(text):
+        return _by_distinct_value(array.cast(pa.decimal256(kind.precision, kind.scale)))
+    return pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".") if kind.scale > 0 else text
+
+
+def _has_exponent(text: pa.Array) -> bool:
+    return bool(flags(pc.match_substring_regex(text, "[eE]")).any())
+
+
 def _by_distinct_value(array: pa.Array) -> pa.Array:
+    """The slow way, for the very large and very small numbers that Arrow spells differently."""
     encoded = array.dictionary_encode()
-    return (
-        Texts.of([category_of(value) for value in encoded.dictionary.to_pylist()])
-        .to_arrow()
-        .take(encoded.indices)
-    )
+    distinct = Texts.of([category_of(value) for value in encoded.dictionary.to_pylist()])
+    return distinct.to_arrow().view(pa.string()).take(encoded.indices)
 
 
 def read_lists(array: pa.Array, column: str, delimiter: str | None, max_length: int) -> TextLists:

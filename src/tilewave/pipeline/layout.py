@@ -46,12 +46,10 @@ def lay_out(spec: PipelineSpec) -> tuple[Feature, ...]:
     filled: Counter[str] = Counter()
     ids = offset = 0
     for encoder in (feature for entry in spec.features for feature in entry.features()):
-        column = name = str(encoder.name)
-        if spec.layout == "packed" and encoder.length is not None:
-            column = "sparse" if encoder.sparse else "dense"
+        column = spec.column_of(encoder)
         features.append(
             Feature(
-                name=name,
+                name=str(encoder.name),
                 kind=encoder.kind,
                 sparse=encoder.sparse,
                 column=column,

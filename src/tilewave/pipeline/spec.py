@@ -1,12 +1,13 @@
 """The keys of a pipeline, and the checks that span its features."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from tilewave.columns.categories import category_of
 from tilewave.encoders import AnyEncoder
-from tilewave.encoders.base import MAX_IDS, MAX_OUTPUTS, ColumnName, Input
+from tilewave.encoders.base import MAX_IDS, MAX_OUTPUTS, ColumnName, Encoder, Input
 from tilewave.spec.model import KeyProblem, OneOrMore, Several, Spec, ordered
 
 
@@ -29,52 +30,67 @@ class PipelineSpec(Spec):
     """The encoders, in output order."""
 
     @model_validator(mode="after")
-    def _check_outputs(self) -> Self:
+    def _check_across_features(self) -> Self:
         if self.positive and not self.label:
             raise KeyProblem("positive", "there is no `label` for it to apply to. Add one.")
-        # Spark does not tell letter cases apart, so neither do output columns.
-        columns: dict[str, str] = {}
+        # Totals first: they stop early, however many features an entry stands for.
+        self._check_totals()
+        self._check_feature_names()
+        self._check_output_columns()
+        return self
 
-        def claim(column: str, key: str, owner: str) -> None:
-            if other := columns.get(column.casefold()):
+    def _keyed_features(self) -> Iterator[tuple[str, Encoder]]:
+        for index, entry in enumerate(self.features):
+            yield from ((f"features[{index}]", feature) for feature in entry.features())
+
+    def _check_totals(self) -> None:
+        ids = outputs = 0
+        for key, feature in self._keyed_features():
+            ids += feature.extent if feature.sparse else 0
+            outputs += feature.length or getattr(feature, "max_length", 0)
+            if ids > MAX_IDS:
+                raise KeyProblem(f"{key}.size", f"ids pass int32's {MAX_IDS:,} here. Use smaller sizes.")
+            if outputs > MAX_OUTPUTS:
+                raise KeyProblem(
+                    key, f"a row may have {MAX_OUTPUTS:,} outputs, and this passes that. Use fewer."
+                )
+
+    def _check_feature_names(self) -> None:
+        owners: dict[str | None, str] = {}
+        for key, feature in self._keyed_features():
+            if any("{column}" in str(text) for text in (feature.name, getattr(feature, "salt", ""))):
+                raise KeyProblem(f"{key}.name", "a column's own name holds {column}. Set a plain `name`.")
+            if feature.name in owners:
+                raise KeyProblem(
+                    f"{key}.name",
+                    f'"{feature.name}" already names a feature of {owners[feature.name]}. '
+                    'Set a `name` such as "{column}_fine".',
+                )
+            owners[feature.name] = key
+
+    def _check_output_columns(self) -> None:
+        owners, named = {}, []
+        for key, feature in self._keyed_features():
+            column = self.column_of(feature)
+            if self.layout == "packed" and feature.length is not None:
+                owners[column] = f'the packed column "{column}"'
+            else:
+                named.append((column, f"{key}.name", f"a feature of {key}"))
+        named += [(self.label, "label", "the label")] if self.label else []
+        named += [(column, "keep", "a kept column") for column in self.keep]
+        for column, key, owner in named:
+            # Spark does not tell letter cases apart, so neither do output columns.
+            if other := owners.get(column.casefold()):
                 raise KeyProblem(
                     key, f'the output column "{column}" clashes with {other}. Rename or drop one.'
                 )
-            columns[column.casefold()] = owner
+            owners[column.casefold()] = owner
 
-        names: dict[str | None, int] = {}
-        ids = outputs = 0
-        for index, entry in enumerate(self.features):
-            key = f"features[{index}]"
-            for feature in entry.features():
-                if any("{column}" in str(text) for text in (feature.name, getattr(feature, "salt", ""))):
-                    raise KeyProblem(f"{key}.name", "a column's own name holds {column}. Set a plain `name`.")
-                if feature.name in names:
-                    raise KeyProblem(
-                        f"{key}.name",
-                        f'"{feature.name}" already names a feature of features[{names[feature.name]}]. '
-                        'Set a `name` such as "{column}_fine".',
-                    )
-                names[feature.name] = index
-                if self.layout == "columns" or feature.length is None:
-                    claim(str(feature.name), f"{key}.name", f"a feature of {key}")
-                elif (packed := "sparse" if feature.sparse else "dense") not in columns:
-                    claim(packed, key, f'the packed column "{packed}"')
-                elif not columns[packed].startswith("the packed"):
-                    claim(packed, key, "")
-                ids += feature.extent if feature.sparse else 0
-                outputs += feature.length or getattr(feature, "max_length", 0)
-                if ids > MAX_IDS:
-                    raise KeyProblem(f"{key}.size", f"ids pass int32's {MAX_IDS:,} here. Use smaller sizes.")
-                if outputs > MAX_OUTPUTS:
-                    raise KeyProblem(
-                        key, f"a row may have {MAX_OUTPUTS:,} outputs, and this passes that. Use fewer."
-                    )
-        if self.label:
-            claim(self.label, "label", "the label")
-        for column in self.keep:
-            claim(column, "keep", "a kept column")
-        return self
+    def column_of(self, feature: Encoder) -> str:
+        """The output column that holds a feature."""
+        if self.layout == "packed" and feature.length is not None:
+            return "sparse" if feature.sparse else "dense"
+        return str(feature.name)
 
     def feature_inputs(self) -> list[Input]:
         return [
