@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tilewave.encoders.positional import Positional
     from tilewave.encoders.random_fourier import RandomFourier
     from tilewave.encoders.tiles import Tiles
+    from tilewave.insight.plotting import plot
     from tilewave.ml.folders import open as open
     from tilewave.pipeline import Pipeline
     from tilewave.udfs.frames import encode, write
@@ -43,6 +44,7 @@ _HOMES = {
     "Tiles": "encoders",
     "encode": "udfs.frames",
     "open": "ml.folders",
+    "plot": "insight.plotting",
     "write": "udfs.frames",
 }
 
@@ -68,6 +70,7 @@ __all__ = [
     "TilewaveError",
     "__version__",
     "encode",
+    "plot",
     "write",
 ]
 

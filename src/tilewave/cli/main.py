@@ -13,9 +13,13 @@ from tilewave.version import __version__
 # In the order of `--help`. Each is a module of this package, with a click command named `command`.
 COMMANDS = [
     "demo",
+    "check",
+    "explain",
     "run",
-    "verify",
+    "report",
     "diff",
+    "verify",
+    "schema",
     "zip",
 ]
 

@@ -1,0 +1,37 @@
+"""`tilewave explain`."""
+
+import click
+
+
+@click.command("explain", short_help="Show what a value becomes, and what its tiles cover.")
+@click.argument("job")
+@click.argument("values", nargs=-1, required=True, metavar="COLUMN=VALUE...")
+def command(job: str, values: tuple[str, ...]) -> None:
+    """Show the features that read the given columns, and the interval that each tile covers.
+
+    JOB is a job or a pipeline. A column that is left out or empty is missing. For the items of a list,
+    repeat its column.
+
+    \b
+    Examples:
+      tilewave explain job.yaml price=19.99
+      tilewave explain pipelines/wine.yaml "fixed acidity=7.4" density=
+    """
+    from tilewave.cli.tables import echo_table, printable
+    from tilewave.insight.explaining import explain
+    from tilewave.jobs.definition import Job
+    from tilewave.pipeline import Pipeline
+    from tilewave.spec.location import Location
+    from tilewave.spec.yaml_file import read_yaml
+    from tilewave.storage.reading.options import InputOptions
+
+    keys = read_yaml(Location.parse(job))
+    if isinstance(keys, dict) and "pipeline" in keys:
+        loaded = Job.from_file(job)
+        pipeline, options = loaded.pipeline, loaded.spec.input
+    else:
+        pipeline, options = Pipeline.from_file(job), InputOptions()
+    for index, (title, inputs, table) in enumerate(explain(pipeline, options, values)):
+        click.secho("\n" * bool(index) + printable(title), bold=True)
+        echo_table([[line] for line in inputs])
+        echo_table(table)

@@ -1,0 +1,133 @@
+"""How one output's counts differ from another's, beyond what chance would give."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilewave.insight.cautions import Caution
+from tilewave.insight.numerals import percent
+from tilewave.kernels.compiler import Integers
+from tilewave.pipeline import Feature, Pipeline
+from tilewave.storage.health import Spread, ids_in_either, measures_of
+from tilewave.storage.manifest import Manifest
+
+_LARGE_SHIFT, _LARGE_MISSING_CHANGE, _LARGE_RATE_CHANGE, _MOSTLY_NEW = 0.1, 0.05, 0.2, 0.9
+_LARGE_ROW_RATIO = 2
+# Chance passes these about once in a thousand.
+_SHIFT_BY_CHANCE, _DEVIATIONS_BY_CHANCE = 1.95, 3.3
+
+
+class Histograms(NamedTuple):
+    """One column's counts in one or two outputs, over the same bins."""
+
+    low: float
+    high: float
+    edges: list[float]
+    counts: list[Integers]
+
+    @property
+    def shift(self) -> float | None:
+        """The largest gap between two cumulative shares: the Kolmogorov-Smirnov distance, at the edges."""
+        if len(self.counts) < 2 or not all(map(np.any, self.counts)):
+            return None
+        now, before = (counts.cumsum() / counts.sum() for counts in self.counts)
+        return float(np.abs(now - before).max())
+
+
+def histograms(*stored: Mapping[str, Any]) -> Histograms | None:
+    """None if there is no value in any."""
+    spreads = [Spread.from_dict(each) for each in stored]
+    low, high = min(each.low for each in spreads), max(each.high for each in spreads)
+    if low > high:
+        return None
+    whole = Spread(0, low, high, np.zeros(1, np.int64))
+    edges = whole.edges()
+    return Histograms(low, high, edges, [(whole + each).counts[: len(edges) - 1] for each in spreads])
+
+
+def time_columns(pipeline: Pipeline) -> set[str]:
+    inputs = pipeline.spec.feature_inputs()
+    numbers = {column for _, column, role in inputs if role == "number"}
+    return {column for _, column, role in inputs if role == "time"} - numbers
+
+
+def positives(manifest: Manifest) -> tuple[int, int] | None:
+    """The labels that are 1 and all labels, if there are only 0 and 1."""
+    spread = manifest.health["columns"].get(manifest.pipeline.get("label"))
+    if not spread or not {spread["min"], spread["max"]} <= {0, 1} or any(spread["counts"][1:-1]):
+        return None
+    return spread["counts"][-1] if spread["max"] else 0, sum(spread["counts"])
+
+
+def counts_of_same(feature: Feature, other: Manifest | None) -> Mapping[str, Any] | None:
+    """The other output's counts, if it has this very feature."""
+    if other and any(each["fingerprint"] == feature.fingerprint for each in other.features):
+        counts: Mapping[str, Any] = other.health["features"][feature.name]
+        return counts
+    return None
+
+
+def new_ids(now: Mapping[str, Any], before: Mapping[str, Any]) -> float:
+    """The share of the ids in use that the other output does not use."""
+    return min(1.0, max(0, ids_in_either(now, before) - before["ids_in_use"]) / max(1, now["ids_in_use"]))
+
+
+def drifts(pipeline: Pipeline, now: Manifest, before: Manifest) -> list[Caution]:
+    rows = now.rows.written, before.rows.written
+    found = []
+    if max(rows) > _LARGE_ROW_RATIO * min(rows):
+        found.append(Caution("rows", f"there are {rows[0]:,}, against {rows[1]:,}."))
+    if not all(rows):
+        return found
+    rates = positives(now), positives(before)
+    if rates[0] and rates[1] and pipeline.label == before.pipeline.get("label"):
+        least = _LARGE_RATE_CHANGE * min(rates[1][0], rates[1][1] - rates[1][0]) / rates[1][1]
+        found += _share_change(str(pipeline.label), "is 1", rates[0], rates[1], least)
+    times = time_columns(pipeline)
+    for name, spread in now.health["columns"].items():
+        if old := before.health["columns"].get(name):
+            found += _missing_change(name, spread, old, rows)
+            # Times move on by themselves.
+            if name not in times and not (name == pipeline.label and all(rates)):
+                found += _shift(name, spread, old)
+    for feature in pipeline.features:
+        if feature.sparse and not measures_of(feature.encoder) and (old := counts_of_same(feature, before)):
+            counts = now.health["features"][feature.name]
+            found += _missing_change(feature.name, counts, old, rows)
+            # Where most rows have a value of their own, most values are always new.
+            repeats = all(
+                2 * each["ids_in_use"] < count for each, count in zip((counts, old), rows, strict=True)
+            )
+            if repeats and (share := new_ids(counts, old)) > _MOSTLY_NEW:
+                text = (
+                    f"about {percent(round(share, 2))} of its ids are new. Has the values' spelling changed?"
+                )
+                found.append(Caution(feature.name, text))
+    return found
+
+
+def _shift(name: str, now: Mapping[str, Any], before: Mapping[str, Any]) -> Iterator[Caution]:
+    both = histograms(now, before)
+    if both and both.shift:
+        chance = _SHIFT_BY_CHANCE * math.sqrt(sum(1 / counts.sum() for counts in both.counts))
+        if both.shift > max(_LARGE_SHIFT, chance):
+            yield Caution(name, f"its values have moved, by a shift of {both.shift:.2f}.")
+
+
+def _missing_change(
+    name: str, now: Mapping[str, Any], before: Mapping[str, Any], rows: tuple[int, int]
+) -> Iterator[Caution]:
+    shares = (now["missing"], rows[0]), (before["missing"], rows[1])
+    return _share_change(name, "is missing", *shares, _LARGE_MISSING_CHANGE)
+
+
+def _share_change(
+    name: str, state: str, now: tuple[int, int], before: tuple[int, int], least: float
+) -> Iterator[Caution]:
+    """Each share is a count and its total."""
+    share, old, pooled = now[0] / now[1], before[0] / before[1], (now[0] + before[0]) / (now[1] + before[1])
+    chance = _DEVIATIONS_BY_CHANCE * math.sqrt(pooled * (1 - pooled) * (1 / now[1] + 1 / before[1]))
+    if abs(share - old) > max(least, chance):
+        yield Caution(name, f"it {state} in {percent(share)} of rows, against {percent(old)}.")

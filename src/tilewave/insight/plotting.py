@@ -1,0 +1,203 @@
+"""Pictures of encoders, drawn from what their kernels give."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewave.columns.buffers import Texts
+from tilewave.columns.categories import TextLists
+from tilewave.columns.source import CachedNumbers
+from tilewave.columns.times import NANOS, Instants, TimeReading
+from tilewave.encoders import Buckets, Cyclic, Fourier, RandomFourier, Tiles
+from tilewave.encoders.base import Encoder
+from tilewave.encoders.cross import Axis
+from tilewave.errors import SpecError
+from tilewave.insight.numerals import number
+from tilewave.insight.waves import wave_heading, waves_of
+from tilewave.kernels.compiler import Floats
+from tilewave.ml.extras import needs_extra
+from tilewave.pipeline import Feature, Pipeline
+from tilewave.storage.health import measures_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_POINTS, _MOST_LANES, _MOST_PANELS = 1500, 8, 6
+_BLUE, _PALE, _ORANGE = "#2f6db5", ("#c9dcf2", "#8fb6e3"), "#d9701e"
+_DAYS = {"day": 1, "week": 7, "year": 365}
+# A Monday and a new year, so that all of `cyclic`'s periods begin at 0.
+_FIRST_DAY = 978_307_200
+
+OneEncoder = Encoder | Feature | Mapping[str, Any]
+
+
+def plot(
+    encoders: OneEncoder | Sequence[OneEncoder],
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    around: float | None = None,
+) -> "Figure":
+    """Draw each encoder's waves or tilings from `low` to `high`, and how alike values are to `around`.
+
+    Values are in the column's own units: seconds for times, and days for `cyclic`. Of several columns
+    the first numeric one varies. Needs the `plot` extra.
+    """
+    with needs_extra("plot"):
+        from matplotlib import pyplot
+
+    listed = encoders if isinstance(encoders, list | tuple) else [encoders]
+    if not 1 <= len(listed) <= _MOST_PANELS:
+        raise SpecError(f"plot: expected 1 to {_MOST_PANELS} encoders, got {len(listed)}.")
+    panels = [_Panel(_first_feature(each), low, high, around) for each in listed]
+    size = (max(6.5, 5 * len(panels)), 4.4)
+    options = {"sharex": "col", "squeeze": False, "height_ratios": [5, 2], "layout": "constrained"}
+    figure, axes = pyplot.subplots(2, len(panels), figsize=size, **options)
+    # Or a notebook would show it twice: as an open figure, and as the cell's value.
+    pyplot.close(figure)
+    for panel, (above, below) in zip(panels, axes.T, strict=True):
+        panel.draw(above, below)
+    return figure
+
+
+def _first_feature(given: Any) -> Encoder:
+    if isinstance(given, Pipeline):
+        raise SpecError("plot: expected an encoder. Choose some, such as `pipeline.features[0]`.")
+    encoder = Pipeline([given.encoder if isinstance(given, Feature) else given]).features[0].encoder
+    if encoder.kind == "numeric" or not (measures_of(encoder) or isinstance(encoder, Cyclic)):
+        raise SpecError(f'plot: "{encoder.name}" has neither waves nor tilings. Choose another feature.')
+    return encoder
+
+
+class _Sweep(CachedNumbers):
+    """Rows in which one column varies, and the others are zero."""
+
+    def __init__(self, column: str, values: Floats) -> None:
+        super().__init__()
+        self._column, self._values, self.rows = column, values, len(values)
+
+    def _read_numbers(self, names: tuple[str, ...]) -> Floats:
+        return np.stack([self._values * (name == self._column) for name in names])
+
+    def categories(self, names: tuple[str, ...]) -> Texts:
+        return Texts.of([b"0"] * self.rows * len(names))
+
+    def lists(self, name: str, delimiter: str | None, max_length: int) -> TextLists:
+        return TextLists(np.ones(self.rows, np.int64), self.categories((name,)))
+
+    def instants(self, name: str, reading: TimeReading) -> Instants:
+        seconds, fraction = np.divmod(self._read_numbers((name,))[0], 1)
+        return Instants(
+            seconds.astype(np.int64), (fraction * NANOS).astype(np.int64), np.zeros(self.rows, bool)
+        )
+
+
+class _Panel:
+    def __init__(self, encoder: Encoder, low: float | None, high: float | None, around: float | None) -> None:
+        measure = next(iter(measures_of(encoder)), None)
+        self.encoder, self.unit = encoder, measure.keys.log_unit if measure else None
+        self.column = measure.column if measure else encoder.inputs()[0].column
+        self.label = measure.name if measure else f"{self.column}, in days from Monday 1 January"
+        usual = _usual_range(measure.keys if measure else encoder)
+        low = usual[0] if low is None else low
+        high = max(usual[1], low + usual[1] - usual[0]) if high is None else high
+        if not (low < high and math.isfinite(high - low)):
+            raise SpecError(f"plot: expected `low` below `high`, got {low} and {high}.")
+        self.values = self._from_axis(np.linspace(*self._to_axis(np.array([low, high], float)), _POINTS))
+        self.around = float(f"{self.values[_POINTS // 2]:.3g}") if around is None else around
+        if around is None and not self.values[_POINTS // 3] < self.around < self.values[-_POINTS // 3]:
+            self.around = float(self.values[_POINTS // 2])
+
+    def _to_axis(self, values: Floats) -> Floats:
+        return np.sign(values) * np.log1p(np.abs(values) / self.unit) if self.unit else values
+
+    def _from_axis(self, places: Floats) -> Floats:
+        return np.sign(places) * np.expm1(np.abs(places)) * self.unit if self.unit else places
+
+    def _encode(self, values: Floats) -> NDArray[Any]:
+        encoder = self.encoder.model_copy(update={"weight": 1.0})
+        if isinstance(encoder, Cyclic):
+            encoder, values = encoder.model_copy(update={"zone": "UTC"}), _FIRST_DAY + values * 86_400
+        out = np.empty((len(values), encoder.length or 0), np.int32 if encoder.sparse else np.float32)
+        encoder.compile()(_Sweep(self.column, values), out, 0, 0)
+        return out
+
+    def draw(self, above: Any, below: Any) -> None:
+        swept, own = self._encode(self.values), self._encode(np.array([self.around], float))[0]
+        if self.encoder.sparse:
+            lanes, noun, measure = self._draw_tilings(above, swept, own), "tiling", "shared ids"
+            alike = (swept == own).mean(axis=1)
+        else:
+            lanes, noun, measure = self._draw_waves(above, swept, own), wave_heading(self.encoder), "cosine"
+            alike = swept @ own / (own @ own)
+        above.set_title(str(self.encoder.name), loc="left", fontweight="bold", parse_math=False)
+        above.set_yticks(range(len(lanes)), lanes)
+        above.set(ylabel=noun, ylim=(len(lanes) - 0.4, -0.6))
+        above.tick_params(length=0)
+        above.spines[:].set_visible(False)
+        below.plot(self.values, alike, color=_ORANGE)
+        below.fill_between(self.values, alike, color=_ORANGE, alpha=0.15, linewidth=0)
+        below.set(ylabel=measure, yticks=[-1, 0, 1], ylim=(min(0, alike.min()) - 0.05, 1.08))
+        below.set_title(f"Similarity to {number(self.around)}", loc="left", fontsize="medium")
+        below.set_xlabel(self.label, parse_math=False)
+        below.spines[["top", "right"]].set_visible(False)
+        if self.unit:
+            self._log_axis(below)
+        below.set_xlim(self.values[0], self.values[-1])
+        for axes in (above, below):
+            axes.axvline(self.around, color="#333333", linewidth=0.8, linestyle=":")
+
+    def _log_axis(self, axes: Any) -> None:
+        axes.set_xscale("function", functions=(self._to_axis, self._from_axis))
+        first = math.ceil(math.log10(self.unit or 1))
+        powers = sorted([0.0, *(sign * 10.0**power for power in range(first, 308) for sign in (1, -1))])
+        ticks = [tick for tick in powers if self.values[0] - 1e-9 <= tick <= self.values[-1] * (1 + 1e-9)]
+        if len(ticks) > 2:
+            ticks = ticks[:: -(-len(ticks) // 6)]
+            axes.set_xticks(ticks, map(number, ticks))
+
+    def _draw_tilings(self, axes: Any, ids: NDArray[Any], own: NDArray[Any]) -> list[str]:
+        tilings = _some(ids.shape[1])
+        for lane, tiling in enumerate(tilings):
+            cuts = [0, *np.flatnonzero(np.diff(ids[:, tiling])) + 1, _POINTS - 1]
+            spans = [
+                (self.values[start], self.values[end] - self.values[start]) for start, end in pairwise(cuts)
+            ]
+            colours = [
+                _ORANGE if ids[at, tiling] == own[tiling] else _PALE[n % 2] for n, at in enumerate(cuts[:-1])
+            ]
+            axes.broken_barh(spans, (lane - 0.38, 0.76), facecolors=colours, linewidth=0)
+        return list(map(str, tilings))
+
+    def _draw_waves(self, axes: Any, outputs: NDArray[Any], own: NDArray[Any]) -> list[str]:
+        waves = waves_of(self.encoder)
+        chosen = [waves[index] for index in _some(len(waves))]
+        for lane, (_, sine, cosine) in enumerate(chosen):
+            for place, colour in ((cosine, _PALE[0]), (sine, _BLUE)):
+                axes.plot(self.values, lane - 0.38 * outputs[:, place], color=colour, linewidth=1.3)
+                axes.plot(self.around, lane - 0.38 * own[place], "o", color=_ORANGE, markersize=3.5, zorder=3)
+        return [name for name, _, _ in chosen]
+
+
+def _some(count: int) -> list[int]:
+    return list(range(0, count, -(-count // _MOST_LANES)))
+
+
+def _usual_range(keys: Any) -> tuple[float, float]:
+    if isinstance(keys, Cyclic):
+        return 0, 2 * min(7 if len(keys.periods) > 1 else 365, max(_DAYS[each] for each in keys.periods))
+    if isinstance(keys, Buckets):
+        ends = keys.range or keys.boundaries or ()
+        margin = (ends[-1] - ends[0]) / 5 or 1
+        return ends[0] - margin, ends[-1] + margin
+    if keys.log_unit:
+        return 0, 10_000 * keys.log_unit
+    if isinstance(keys, Tiles | Axis):
+        return 0, keys.period or 6 * keys.width
+    if isinstance(keys, Fourier):
+        return 0, min(2 * math.pi * max(keys.wave_scales), 150 * min(keys.wave_scales))
+    return (0, 3 / keys.sigma[0]) if isinstance(keys, RandomFourier) else (0, 100)
