@@ -27,9 +27,9 @@ def describe(place: Place) -> str:
 
 
 def over_budget(first: Reject, budget: int, in_job: bool) -> DataError:
-    remedy = "\nTo set bad rows aside and go on, give the job `max_bad_rows`." if in_job else ""
+    remedy = " To set bad rows aside and go on, give the job `max_bad_rows`." if in_job else ""
     if budget:
-        remedy = f"\nThere are more bad rows than the {budget:,} that `max_bad_rows` allows."
+        remedy = f" There are more bad rows than the {budget:,} that `max_bad_rows` allows."
     return DataError(f"{describe(first.place)}: {first.reason}{remedy}")
 
 

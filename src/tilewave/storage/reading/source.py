@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from tilewave.errors import SpecError
+from tilewave.errors import MissingInputError, SpecError
 from tilewave.pipeline import Pipeline
 from tilewave.pipeline.batches import check_names, check_schema, needed_columns
+from tilewave.spec.location import Location
 from tilewave.storage.chunks import Chunk
 from tilewave.storage.manifest import InputFile
 from tilewave.storage.parquet_writer import storable
 from tilewave.storage.reading.csv_layout import layout_hint
 from tilewave.storage.reading.options import InputOptions
-from tilewave.storage.reading.source_file import SourceFile
+from tilewave.storage.reading.source_file import SourceFile, format_of
 from tilewave.storage.reading.splits import Split
 from tilewave.storage.sampling import Sample
 from tilewave.storage.task import Rules
@@ -62,16 +63,21 @@ class Reading:
             )[0].type
         except pa.ArrowException:
             raise SpecError(
-                f'{self.origin}input.types: the kept column "{column}" is {kinds[0]} in one file and '
-                f"{kinds[1]} in another. Name the type to keep it in."
+                f'{self.origin}input.types: the kept column "{column}" has types that do not mix: '
+                f"{', '.join(map(str, kinds))}. Name the type to keep it in."
             ) from None
 
     def inspect(self, listed: Sequence[InputFile]) -> tuple[list[SourceFile], Rules]:
         """Look at the start or the footer of each file."""
         wanted = list(dict.fromkeys([*self.columns, *self.options.types]))
-        with ThreadPoolExecutor(16 if "://" in listed[0].path else 1) as pool:
+        first = Location.parse(listed[0].path)
+        with ThreadPoolExecutor(1 if first.is_local else 16) as pool:
             files = list(
                 filter(None, pool.map(lambda file: SourceFile.inspect(file, self.options, wanted), listed))
+            )
+        if not files and self.options.names is None and format_of(first, self.options) == "csv":
+            raise MissingInputError(
+                f"{first}: the file is empty, without even a header, as after a failed export."
             )
         # JSON leaves out what is missing, so a key need only show in one file, or be named in `types`.
         keys = [name for file in files if file.format == "jsonl" for name in file.schema.names]

@@ -30,6 +30,15 @@ _FORMATS: dict[str, Format] = {
 _USUAL_COMPRESSION = 4
 
 
+def format_of(location: Location, options: InputOptions) -> Format:
+    if kind := options.format or _FORMATS.get(streams.suffixes(location)[0]):
+        return kind
+    raise SpecError(
+        f"{location}: the suffix does not tell the format. Set the input's `format` to parquet, csv or "
+        'jsonl, or choose the files with a glob such as "*.csv".'
+    )
+
+
 @dataclass(frozen=True)
 class SourceFile:
     location: Location
@@ -51,13 +60,7 @@ class SourceFile:
     def inspect(cls, listed: InputFile, options: InputOptions, wanted: Sequence[str]) -> "SourceFile | None":
         """None for a text file with nothing in it."""
         location = Location.parse(listed.path)
-        suffix, codec = streams.suffixes(location)
-        kind = options.format or _FORMATS.get(suffix)
-        if kind is None:
-            raise SpecError(
-                f"{location}: the suffix does not tell the format. Set the input's `format` to parquet, "
-                'csv or jsonl, or choose the files with a glob such as "*.csv".'
-            )
+        kind, codec = format_of(location, options), streams.suffixes(location)[1]
         if kind == "parquet":
             schema, groups = read_footer(location)
             names = respelled(schema.names, wanted)

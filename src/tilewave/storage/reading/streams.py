@@ -122,7 +122,7 @@ def head_of(location: Location, encoding: str, lines: int) -> bytes:
             head += block
             if head.count(b"\n") >= lines or len(head) > MAX_LINE_BYTES:
                 break
-    if b"\0" in head[:64]:
+    if head.count(b"\0", 0, 64) > 2:
         raise DataError(
             f"{location}: this is not {encoding} text. Set `encoding` (such as utf-16) or `format`, "
             "or give a compressed file its suffix."

@@ -1,0 +1,78 @@
+"""A JSON line gives what `encode_row` gives for the same request."""
+
+import json
+
+import pytest
+from support.jobs import refused, rejects_of, rows_of, run, write_job
+
+from tilewave import Pipeline
+
+PIPELINE = {
+    "features": [
+        {"kind": "fourier", "columns": ["price"]},
+        {"kind": "hash", "columns": ["site"]},
+        {"kind": "hash", "columns": ["tags"], "max_length": 3},
+    ]
+}
+USUAL = {"price": 1, "site": 7, "tags": ["a", "b"]}
+
+
+def job_over(folder, lines, **options):
+    (folder / "in.jsonl").write_text(
+        "".join(f"{json.dumps(x) if isinstance(x, dict) else x}\n" for x in lines)
+    )
+    return write_job(folder, PIPELINE, "in.jsonl", **options)
+
+
+def served(records):
+    encode = Pipeline.from_dict(PIPELINE).encode_row
+    return [{name: values.tolist() for name, values in encode(record).items()} for record in records]
+
+
+@pytest.mark.parametrize(
+    "first", [USUAL, USUAL | {"price": 0.5, "site": 0.5}, USUAL | {"site": "x", "tags": [1]}]
+)
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {},
+        {"price": None, "site": None, "tags": None},
+        {"price": 0.1, "site": 7.0, "tags": []},
+        {"price": "2.5", "site": "7.0", "tags": [7, "7", None, 8]},
+        {"price": True, "site": False},
+        {"price": 2**53 + 1, "site": 2**53 + 1},
+        {"price": 5e-324, "site": 10000169349117863715},
+        {"price": float("nan"), "site": "2024-01-01", "other": {"nested": [1]}},
+    ],
+)
+def test_any_mix_of_types(tmp_path, first, odd):
+    records = [first] * 30 + [odd]
+    run(job_over(tmp_path, records))
+    assert rows_of(tmp_path / "out") == served(records)
+
+
+def test_blank_lines_and_letter_case(tmp_path):
+    run(job_over(tmp_path, ["", {key.upper(): value for key, value in USUAL.items()}, " "]))
+    assert rows_of(tmp_path / "out") == served([USUAL])
+
+
+def test_bad_lines_are_set_aside(tmp_path):
+    bad = ['{"price": 1', "null", "[1]", '{"site": 1}{"site": 2}', {"site": {"a": 1}}, {"price": "high"}]
+    run(job_over(tmp_path, [USUAL, *bad, USUAL], job={"max_bad_rows": 6}))
+    assert rows_of(tmp_path / "out") == served([USUAL, USUAL])
+    found = [(reject["line"], reject["column"]) for reject in rejects_of(tmp_path / "out")]
+    assert found == [(2, None), (3, None), (4, None), (5, None), (6, "site"), (7, "price")]
+
+
+@pytest.mark.parametrize(
+    "text", [json.dumps([USUAL]), json.dumps([USUAL], indent=1), json.dumps(USUAL, indent=1)]
+)
+def test_plain_json_is_named(tmp_path, text):
+    assert "not JSON Lines" in refused(job_over(tmp_path, [text]), code=4)
+
+
+def test_a_key_that_no_line_shows_must_be_declared(tmp_path):
+    records = [{"price": 1, "tags": ["a"]}]
+    assert "`types`" in refused(job_over(tmp_path, records), code=2)
+    run(job_over(tmp_path, records, types={"site": "string"}))
+    assert rows_of(tmp_path / "out") == served(records)
