@@ -1,7 +1,7 @@
 """A run as a person sees it: a progress bar, then a line per output."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 from rich.console import Console
@@ -17,7 +17,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def run_and_show(runner: Runner, periods: Sequence[Period | None], to_stderr: bool = False) -> list[Outcome]:
+def run_and_show(
+    runner: Runner, periods: Sequence[Period | None], to_stderr: bool = False
+) -> Iterator[Outcome]:
     console = Console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -33,7 +35,6 @@ def run_and_show(runner: Runner, periods: Sequence[Period | None], to_stderr: bo
     def show(folder: Location, done: int, total: int) -> None:
         bar.update(task, description=str(folder), completed=done, total=total or None)
 
-    outcomes = []
     pending = runner.run(periods, show)
     for _ in periods:
         bar.reset(task, total=None)
@@ -45,8 +46,7 @@ def run_and_show(runner: Runner, periods: Sequence[Period | None], to_stderr: bo
             if not bar.disable:
                 bar.stop()
         click.echo(_line(outcome, len(periods) > 1), err=to_stderr or bool(outcome.error))
-        outcomes.append(outcome)
-    return outcomes
+        yield outcome
 
 
 def _line(outcome: Outcome, one_of_many: bool) -> str:

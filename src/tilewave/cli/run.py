@@ -14,6 +14,19 @@ if TYPE_CHECKING:
     from tilewave.jobs.runner import Outcome
 
 
+class _Stopped(TilewaveError):
+    status = "stopped"
+
+    def __init__(self, cause: signal.Signals) -> None:
+        super().__init__(f"Stopped by {cause.name}.")
+        self.exit_code = 128 + cause
+
+
+def _terminate(*_: object) -> None:
+    # As Ctrl-C, which is the one interruption that the engines' clients know how to survive.
+    raise KeyboardInterrupt(signal.SIGTERM)
+
+
 @click.command("run", short_help="Encode a job's input and publish it as Parquet.")
 @click.argument("job")
 @click.option(
@@ -44,8 +57,7 @@ def command(as_json: bool, **arguments: Any) -> None:
       2 bad spec   3 input not there   4 bad data   5 engine failed
       6 output refused   7 disk or object store failed
     """
-    # A scheduler's polite kill then cleans up, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    signal.signal(signal.SIGTERM, _terminate)
     started = time.perf_counter()
     summary: dict[str, Any] = {"engine": None, "fingerprint": None}
     outcomes: list[Outcome] = []
@@ -55,6 +67,9 @@ def command(as_json: bool, **arguments: Any) -> None:
     except TilewaveError as failure:
         click.echo(f"Error: {failure}", err=True)
         error = failure
+    except KeyboardInterrupt as interrupt:
+        error = _Stopped(signal.SIGTERM if signal.SIGTERM in interrupt.args else signal.SIGINT)
+        click.echo(error, err=True)
     if as_json:
         ending = {"status": error.status if error else "ok", "exit_code": error.exit_code if error else 0}
         details = {
@@ -93,7 +108,8 @@ def _run(
     profile = choose_profile(conf, engine, needs_spark=loaded.input is None)
     summary.update(engine=profile.engine, fingerprint=loaded.pipeline.fingerprint)
     with Runner(loaded, profile, allow_mixed) as runner:
-        outcomes += run_and_show(runner, periods, to_stderr=as_json)
+        for outcome in run_and_show(runner, periods, to_stderr=as_json):
+            outcomes.append(outcome)
     if len(outcomes) > 1:
         click.echo(backfill_summary(outcomes), err=as_json)
 

@@ -11,17 +11,23 @@ def command(output: tuple[str, ...]) -> None:
     \b
     Examples:
       tilewave verify features/dt=2025-01-31
-      tilewave verify features/dt=*
+      tilewave verify 's3://bucket/features/dt=*'
     """
     from tilewave.cli.display import counted
     from tilewave.errors import TilewaveError
     from tilewave.spec.location import Location
+    from tilewave.storage.files import doing
+    from tilewave.storage.reading.listing import matches
     from tilewave.storage.verify import verify
 
+    folders = []
+    for pattern in map(Location.parse, output):
+        with doing("list", pattern):
+            folders += sorted(matches(pattern), key=str) or [pattern]
     exit_code = 0
-    for path in output:
+    for folder in folders:
         try:
-            manifest = verify(folder := Location.parse(path))
+            manifest = verify(folder)
         except TilewaveError as error:
             click.echo(f"Error: {error}", err=True)
             exit_code = max(exit_code, error.exit_code)

@@ -1,17 +1,18 @@
 """`tilewave zip`."""
 
+import io
 import zipfile
 from pathlib import Path
 
 import click
 
-from tilewave.errors import OutputError
+from tilewave.errors import OutputError, SpecError
 from tilewave.spec.location import Location
 
 
 @click.command("zip", short_help="Pack Tilewave for spark-submit --py-files.")
-@click.argument("path", default="tilewave.zip", type=click.Path(dir_okay=False, path_type=Path))
-def command(path: Path) -> None:
+@click.argument("path", default="tilewave.zip")
+def command(path: str) -> None:
     """Write the installed Tilewave to PATH (tilewave.zip), for executors that have its dependencies.
 
     \b
@@ -19,17 +20,18 @@ def command(path: Path) -> None:
       tilewave zip
       spark-submit --py-files tilewave.zip jobs/submit.py job.yaml
     """
-    package = Path(__file__).parent.parent
-    try:
-        if path.exists() and not (
-            zipfile.is_zipfile(path) and zipfile.Path(path, "tilewave/version.py").exists()
-        ):
-            raise OutputError(f"{path}: this is some other file. Choose another path.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            for file in sorted(package.rglob("*")):
-                if "__pycache__" not in file.parts:
-                    archive.write(file, file.relative_to(package.parent))
-    except OSError as error:
-        raise Location.parse(path).failure("write", error) from error
-    click.echo(f"Wrote {path}.")
+    from tilewave.storage import files
+
+    target = Location.parse(path)
+    if not target.name.endswith(".zip"):
+        raise SpecError(f"{target}: Spark imports only from a file whose name ends in .zip. Add that.")
+    if (present := files.read_bytes(target)) is not None and b"tilewave/version.py" not in present:
+        raise OutputError(f"{target}: this is some other file. Choose another path.")
+    package, content = Path(__file__).parent.parent, io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for file in sorted(package.rglob("*")):
+            if "__pycache__" not in file.parts:
+                archive.write(file, file.relative_to(package.parent))
+    files.make_folder(target.parent)
+    files.write_whole(target, content.getvalue(), target.parent)
+    click.echo(f"Wrote {target}.")

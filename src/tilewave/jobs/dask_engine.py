@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import pickle
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import Any
@@ -12,7 +13,7 @@ import dask.bag
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 
-from tilewave.errors import EngineError, StorageError, shorten
+from tilewave.errors import EngineError, StorageError, TilewaveError, shorten
 from tilewave.jobs.engine import Progress, Tasks, encode_splits, size_writer_pool
 from tilewave.jobs.profile import Profile
 from tilewave.pipeline import Pipeline
@@ -25,6 +26,7 @@ from tilewave.udfs.shipping import engine_failure, shipped
 
 _RETRIES = 3
 _SECONDS_TO_WAIT_FOR_A_WORKER = 300
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 def _configure(profile: Profile) -> Any:
@@ -69,8 +71,10 @@ class DaskThreads:
         ):
             try:
                 return list(bag.compute(scheduler="threads", pool=pool))
-            except BaseException:
+            except BaseException as error:
                 _call_off(staging)
+                if isinstance(error, Exception) and not isinstance(error, TilewaveError):
+                    raise engine_failure("Dask", error) from error
                 raise
 
     def close(self) -> None:
@@ -86,30 +90,27 @@ class DaskCluster:
             stack.enter_context(_configure(profile))
             try:
                 self._client = stack.enter_context(Client(profile.address, set_as_default=False))
-                self._client.wait_for_workers(1, timeout=_SECONDS_TO_WAIT_FOR_A_WORKER)
+                self._wait_for_a_worker()
+                self.workers: int = profile.workers or sum(self._client.nthreads().values()) or 1
+            except EngineError:
+                raise
             except Exception as error:
                 raise EngineError(
-                    f"Dask cannot start: {shorten(str(error), 300)}. Check `address`."
+                    f"Dask cannot start: {shorten(str(error), 300)}. Check the profile's `address`."
                 ) from None
             self._stack = stack.pop_all()
-        self.workers: int = profile.workers or sum(self._client.nthreads().values()) or 1
 
     def run(
         self, reading: Reading, rules: Rules, staging: Location, tasks: Tasks, progress: Progress
     ) -> list[Receipt]:
-        from distributed import as_completed
-
         # As bytes both ways, so that the scheduler needs no Tilewave.
         bag = dask.bag.from_sequence([pickle.dumps(task) for task in tasks], partition_size=1)
         bag = bag.map_partitions(shipped(_encode_partition, reading.pipeline, reading, rules, staging))
         futures = []
         try:
             futures = self._client.compute(bag.to_delayed(), retries=_RETRIES)
-            receipts = {}
-            for done, future in enumerate(as_completed(futures), 1):
-                receipts[future.key] = future.result()
-                progress(done, len(tasks))
-            return [pickle.loads(receipt) for future in futures for receipt in receipts[future.key]]
+            results = self._gather(futures, progress)
+            return [pickle.loads(receipt) for future in futures for receipt in results[future.key]]
         except BaseException as error:
             _call_off(staging)
             with contextlib.suppress(Exception):
@@ -117,6 +118,31 @@ class DaskCluster:
             if isinstance(error, Exception):
                 raise engine_failure("Dask", error) from error
             raise
+
+    def _gather(self, futures: list[Any], progress: Progress) -> dict[Any, list[bytes]]:
+        """Not `as_completed`, which waits for ever on a cluster that has lost all its workers."""
+        results: dict[Any, list[bytes]] = {}
+        for look in count(1):
+            for future in futures:
+                if future.key not in results and future.done():
+                    with contextlib.suppress(TimeoutError):
+                        results[future.key] = future.result(timeout=_SECONDS_TO_WAIT_FOR_A_WORKER)
+                        progress(len(results), len(futures))
+            if len(results) == len(futures):
+                break
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            if look % 100 == 0:
+                self._wait_for_a_worker()
+        return results
+
+    def _wait_for_a_worker(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_SECONDS_TO_WAIT_FOR_A_WORKER)
+        except TimeoutError:
+            raise EngineError(
+                f"Dask has had no worker for {_SECONDS_TO_WAIT_FOR_A_WORKER} seconds. "
+                "Start one with `dask worker`."
+            ) from None
 
     def close(self) -> None:
         with contextlib.suppress(Exception):

@@ -1,5 +1,6 @@
 """Running a job on each of its periods, with one engine that starts only when there is work."""
 
+import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ from tilewave.jobs.definition import Job
 from tilewave.jobs.engine import Engine, Progress, start_engine
 from tilewave.jobs.neighbours import Neighbours
 from tilewave.jobs.profile import Profile
-from tilewave.spec.dates import Period
+from tilewave.spec.dates import Period, is_dated
 from tilewave.spec.location import Location
 from tilewave.storage.output import Output, Written, refuse_overlap
+from tilewave.storage.publish import restore
 from tilewave.storage.reading.listing import list_files, refuse_output_in
 from tilewave.storage.reading.names import respelled
 from tilewave.storage.reading.splits import plan_tasks
@@ -91,16 +93,27 @@ class Runner:
             written = error = None
             try:
                 progress(folder, 0, 0)
-                prepare = self._from_files if self.job.input else self._from_spark
-                target, run_tasks = prepare(period, folder, partial(progress, folder))
-                if not self._allow_mixed:
-                    neighbours.refuse_mixing(folder)
-                written = target.write(run_tasks)
+                written = self._write(period, folder, neighbours, partial(progress, folder))
             except TilewaveError as failure:
                 error = failure
             yield Outcome(
                 period, folder, time.perf_counter() - started - self._starting_seconds, written, error
             )
+
+    def _write(
+        self, period: Period | None, folder: Location, neighbours: Neighbours, progress: Progress
+    ) -> Written:
+        try:
+            prepare = self._from_files if self.job.input else self._from_spark
+            target, run_tasks = prepare(period, folder, progress)
+            if not self._allow_mixed:
+                neighbours.refuse_mixing(folder)
+        except TilewaveError:
+            # What a killed run had begun to publish needs no input, so it need not wait for a run that works.
+            with contextlib.suppress(TilewaveError):
+                restore(folder)
+            raise
+        return target.write(run_tasks)
 
     def _from_files(
         self, period: Period | None, folder: Location, progress: Progress
@@ -132,17 +145,22 @@ class Runner:
         from tilewave.udfs import spark_frames
 
         text = period.fill(job.source_text) if period else job.source_text
-        frame = engine.frame(*((text, None) if job.spec.input.table else (None, text)), job.origin)
+        key = f"{job.origin}input.{'table' if job.spec.input.table else 'query'}"
+        frame, behind = engine.open(text, bool(job.spec.input.table), key)
         # Spark's own names ignore letter case.
         frame = frame.toDF(*respelled(frame.columns, reading.columns))
         reading.check_names(frame.columns, "the input")
         schema = spark_frames.arrow_schema(frame, reading.columns)
         reading.check_types(schema, "the input")
-        refuse_overlap(folder, spark_frames.input_files(frame))
+        refuse_overlap(folder, behind)
         rules = reading.rules([schema])
 
         def run_tasks(staging: Location) -> Sequence[Receipt]:
             with engine.reporting(progress):
-                return spark_frames.stage(frame, job.pipeline, reading.columns, rules, staging)
+                receipts = spark_frames.stage(frame, job.pipeline, reading.columns, rules, staging)
+            # A partition that is late, or has expired, looks like this. It must not replace good features.
+            if is_dated(job.source_text) and not any(r.rows_read or r.stopped for r in receipts):
+                raise MissingInputError(f"{key}: there are no rows for {period}. Wait for the input.")
+            return receipts
 
         return Output(folder, job.spec.output.mode, job.pipeline, rules, [], job.settings()), run_tasks

@@ -1,21 +1,18 @@
 """Jobs on Spark, which schedules and retries the tasks. Rows of files never pass through the JVM."""
 
 import contextlib
-import logging
 import os
-import shutil
-import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from tilewave.errors import EngineError, MissingInputError, SpecError, shorten
 from tilewave.jobs.engine import Progress, Tasks, encode_splits
-from tilewave.jobs.profile import Profile, under_spark_submit
+from tilewave.jobs.profile import Profile
+from tilewave.jobs.spark_session import connect, silence_client_logs, start
 from tilewave.pipeline import Pipeline
 from tilewave.spec.location import Location
 from tilewave.storage.reading.source import Reading
@@ -24,7 +21,6 @@ from tilewave.udfs.shipping import engine_failure
 
 # Spark Connect does not tell its clients the size of the cluster.
 _CONNECT_WORKERS = 8
-_QUIET_LOG = Path(__file__).with_name("log4j2.properties")
 
 
 class SparkEngine:
@@ -34,20 +30,14 @@ class SparkEngine:
             from pyspark.sql import SparkSession
         except ImportError:
             raise EngineError('Spark is not installed. Install Tilewave\'s "spark" extra.') from None
-        address = profile.address or os.environ.get("SPARK_REMOTE", "")
+        named = profile.settings.get("spark.remote") or profile.settings.get("spark.master")
+        address = profile.address or named or os.environ.get("SPARK_REMOTE", "")
         self._is_remote = address.startswith("sc://")
-        builder = SparkSession.builder
-        if self._is_remote:
-            builder = builder.remote(address)
-        elif not under_spark_submit():
-            builder = builder.config(map=_own_settings(address or f"local[{profile.workers or '*'},4]"))
-        elif address:
-            builder = builder.master(address)
-        # PySpark logs each failed query whole, and we report it ourselves.
-        for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-            logging.getLogger(logger).disabled = True
+        silence_client_logs()
+        running = None if self._is_remote else SparkSession.getActiveSession()
+        self._is_own = running is None
         try:
-            self.session: Any = builder.config(map=profile.settings).getOrCreate()
+            self.session: Any = running or (connect if self._is_remote else start)(address, profile)
         except Exception as error:
             raise engine_failure("Spark", error) from error
         cores = _CONNECT_WORKERS if self._is_remote else self.session.sparkContext.defaultParallelism
@@ -64,23 +54,24 @@ class SparkEngine:
                 numbers, reading.pipeline, _encode_partition, reading, rules, staging, tasks
             )
 
-    def frame(self, table: str | None, query: str | None, origin: str) -> Any:
+    def open(self, text: str, is_table: bool, key: str) -> tuple[Any, list[Location]]:
+        """The frame of a table or a query, and the files behind it."""
         from pyspark.errors import AnalysisException, ParseException
+
+        from tilewave.udfs.spark_frames import input_files
 
         try:
             # As a subquery, so that a statement which changes something is refused and not run.
-            text = f"SELECT * FROM (\n{(query or '').strip().rstrip(';')}\n)"
-            frame = self.session.table(table) if table else self.session.sql(text)
+            query = f"SELECT * FROM (\n{text.strip().rstrip(';')}\n)"
+            frame = self.session.table(text) if is_table else self.session.sql(query)
             frame.schema  # noqa: B018 - Spark Connect resolves a name only when asked.
+            return frame, input_files(frame)
         except (AnalysisException, ParseException) as error:
-            cause = shorten(str(error).strip().splitlines()[0], 400)
-            message = f"{origin}input.{'table' if table else 'query'}: {cause}"
-            raise (MissingInputError if "TABLE_OR_VIEW_NOT_FOUND" in message else SpecError)(
-                message
-            ) from None
+            cause = shorten(str(error).strip().splitlines()[0].partition(" SQLSTATE")[0], 400)
+            is_absent = cause.startswith(("[TABLE_OR_VIEW_NOT_FOUND]", "[PATH_NOT_FOUND]"))
+            raise (MissingInputError if is_absent else SpecError)(f"{key}: {cause}") from None
         except Exception as error:
             raise engine_failure("Spark", error) from error
-        return frame
 
     @contextlib.contextmanager
     def reporting(self, progress: Progress) -> Iterator[None]:
@@ -111,27 +102,9 @@ class SparkEngine:
             ended.set()
 
     def close(self) -> None:
-        with contextlib.suppress(Exception):
-            self.session.stop()
-
-
-def _own_settings(master: str) -> dict[str, str]:
-    """For a JVM that Tilewave starts itself. Under spark-submit, its flags decide instead."""
-    if not shutil.which(
-        "java", path=os.path.join(os.environ["JAVA_HOME"], "bin") if os.getenv("JAVA_HOME") else None
-    ):
-        raise EngineError("Spark needs Java 17 or later. Install it, set JAVA_HOME, or use --engine dask.")
-    settings = {
-        "spark.master": master,
-        "spark.app.name": "tilewave",
-        "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={_QUIET_LOG.as_uri()}",
-        "spark.ui.showConsoleProgress": "false",
-    }
-    if master.startswith("local"):
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        settings |= {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
-    return settings
+        if self._is_own:
+            with contextlib.suppress(Exception):
+                self.session.stop()
 
 
 def _encode_partition(

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from tilewave.errors import SpecError
 
 _PLACEHOLDER = re.compile(r"\{(?:hour|date(?::([^{}]+))?)\}")
+_DIRECTIVE = re.compile(r"%(-?)(.?)")
+_DIGITS = {"Y": 4, "y": 2, "m": 2, "d": 2, "j": 3, "H": 2}
 MAX_PERIODS = 100_000
 
 
@@ -30,17 +32,35 @@ def is_dated(template: str) -> bool:
 
 
 def is_hourly(template: str) -> bool:
-    return any("%H" in _format(found) for found in _PLACEHOLDER.finditer(template))
+    return any(re.search("%-?H", _format(found)) for found in _PLACEHOLDER.finditer(template))
+
+
+def check_placeholders(template: str, key: str, is_path: bool) -> None:
+    """A misspelt placeholder would stay as it is, and send every date to one folder."""
+    for found in _PLACEHOLDER.finditer(template):
+        letters = {letter for _, letter in _DIRECTIVE.findall(_format(found))}
+        if not letters or letters - _DIGITS.keys():
+            raise SpecError(
+                f"{key}: {found[0]} is not a date format. "
+                "Build one from %Y, %y, %m, %d, %j and %H, such as {date:%Y%m%d}."
+            )
+    if is_path and (
+        unknown := re.search(r"\{[^/]*\}", _PLACEHOLDER.sub(lambda found: found[0][1:-1], template))
+    ):
+        raise SpecError(
+            f"{key}: {unknown[0]} is not a placeholder. "
+            "Use {date}, {hour} or a format, as in {date:%Y%m%d}."
+        )
 
 
 def as_glob(template: str) -> str:
     """A pattern that matches the template on any date."""
-    digits = {"Y": 4, "j": 3, "y": 2, "m": 2, "d": 2, "H": 2}
 
     def any_value(directive: re.Match[str]) -> str:
-        return "[0-9]" * digits.get(directive[1], 0) or "*"
+        unpadded, letter = directive.groups()
+        return "*" if unpadded or letter not in _DIGITS else "[0-9]" * _DIGITS[letter]
 
-    return _PLACEHOLDER.sub(lambda found: re.sub(r"%-?(.)", any_value, _format(found)), template)
+    return _PLACEHOLDER.sub(lambda found: _DIRECTIVE.sub(any_value, _format(found)), template)
 
 
 def parse_period(value: str | datetime.date, key: str) -> Period:
@@ -48,12 +68,12 @@ def parse_period(value: str | datetime.date, key: str) -> Period:
     text = value if isinstance(value, str) else value.isoformat()
     try:
         start = datetime.datetime.fromisoformat(text)
-    except ValueError:
+        if start.tzinfo:
+            start = start.astimezone(datetime.UTC).replace(tzinfo=None)
+    except (ValueError, OverflowError):
         raise SpecError(
             f'{key}: expected a day or an hour, such as 2025-01-31 or 2025-01-31T23, got "{text}".'
         ) from None
-    if start.tzinfo:
-        start = start.astimezone(datetime.UTC).replace(tzinfo=None)
     return Period(start.replace(minute=0, second=0, microsecond=0), hourly=len(text) > len("2025-01-31"))
 
 

@@ -5,6 +5,7 @@ import os
 import posixpath
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from tilewave.errors import TilewaveError
@@ -46,8 +47,7 @@ def exists(location: Location) -> bool:
 def read_bytes(location: Location) -> bytes | None:
     with doing("read", location):
         try:
-            with location.fs.open(location.path, "rb") as file:
-                return bytes(file.read())
+            return bytes(location.fs.cat_file(location.path))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -58,10 +58,14 @@ def write_whole(location: Location, content: bytes, scratch: Location) -> None:
         if not location.is_local:
             location.fs.pipe_file(location.path, content)
             return
-        temporary = (scratch / f"{uuid.uuid4().hex}.tmp").path
-        with open(temporary, "wb") as file:
-            file.write(content)
-        os.replace(temporary, location.path)
+        temporary = Path(scratch.path, f"{uuid.uuid4().hex}.tmp")
+        try:
+            temporary.write_bytes(content)
+            temporary.replace(location.path)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                temporary.unlink()
+            raise
 
 
 def flush_to_disk(location: Location) -> None:
@@ -91,8 +95,13 @@ def remove(location: Location) -> None:
 def remove_tree(folder: Location) -> None:
     """File by file, since fsspec's recursive removal would read brackets in a path as a pattern."""
     for name, info in entries(folder).items():
-        (remove_tree if info["type"] == "directory" and not info.get("islink") else remove)(folder / name)
+        (remove_tree if is_folder(info) else remove)(folder / name)
     remove_if_empty(folder)
+
+
+def is_folder(info: dict[str, Any]) -> bool:
+    """Not a link to one, whose files are someone else's."""
+    return info["type"] == "directory" and not info.get("islink")
 
 
 def make_folder(folder: Location) -> None:

@@ -10,26 +10,39 @@ import random
 import socket
 import threading
 import time
+from pathlib import Path
 from typing import Any
 
 import psutil
 
-from tilewave.errors import OutputError, StorageError
+from tilewave.errors import OutputError, SpecError, StorageError
 from tilewave.spec.location import Location
 from tilewave.storage import files
 
 SUFFIX = ".lease"
 _RENEWALS_PER_LEASE = 6
+# Leases that this process gave up and could not remove, because the store was down.
+_abandoned: set[Location] = set()
 
 
 def _lease_seconds() -> float:
-    return float(os.environ.get("TILEWAVE_LEASE_SECONDS", 60))
+    text = os.environ.get("TILEWAVE_LEASE_SECONDS") or "60"
+    with contextlib.suppress(ValueError):
+        if 0 < (seconds := float(text)) <= 86_400:
+            return seconds
+    raise SpecError(f'TILEWAVE_LEASE_SECONDS: expected seconds, above 0 and up to 86400, got "{text}".')
 
 
 def _process_space() -> str:
     """Equal for two processes only if they can see each other's process ids."""
-    namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
-    return f"{socket.gethostname()} {namespace}"
+    marks = [socket.gethostname(), str(os.getuid() if os.name == "posix" else "")]
+    with contextlib.suppress(OSError):
+        # Containers and cloned machines share their host names.
+        marks += [
+            os.readlink("/proc/self/ns/pid"),
+            Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
+        ]
+    return " ".join(marks)
 
 
 def _is_running(holder: dict[str, Any]) -> bool:
@@ -38,7 +51,7 @@ def _is_running(holder: dict[str, Any]) -> bool:
         return bool(
             abs(process.create_time() - holder["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE
         )
-    except psutil.NoSuchProcess:
+    except (psutil.NoSuchProcess, psutil.AccessDenied):
         return False
 
 
@@ -51,6 +64,7 @@ class Lease:
             "pid": os.getpid(),
             "started": psutil.Process().create_time(),
         }
+        self._seconds = _lease_seconds()
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
@@ -63,7 +77,7 @@ class Lease:
                 # A run that is just ending removes the folder under us.
                 if attempts_left and isinstance(error.__cause__, FileNotFoundError):
                     continue
-                raise
+                raise self._folder.parent.failure("write", error.__cause__ or error) from error
             if not (rivals := self._rivals()):
                 self._renewer.start()
                 return
@@ -86,14 +100,16 @@ class Lease:
         self._released.set()
         if self._renewer.is_alive():
             self._renewer.join()
+        _abandoned.add(self._file)
         files.remove(self._file)
+        _abandoned.remove(self._file)
 
     def _write(self) -> None:
         content = json.dumps(self._holder | {"renewed": time.time()}).encode()
         files.write_whole(self._file, content, self._folder)
 
     def _keep_renewing(self) -> None:
-        while not self._released.wait(_lease_seconds() / _RENEWALS_PER_LEASE):
+        while not self._released.wait(self._seconds / _RENEWALS_PER_LEASE):
             with contextlib.suppress(StorageError):
                 if not files.exists(self._file):
                     return
@@ -109,16 +125,20 @@ class Lease:
         for rival in rivals:
             if (content := files.read_bytes(rival)) is None:
                 continue
-            holder = json.loads(content or "{}")
+            holder = {}
+            with contextlib.suppress(ValueError):
+                holder = json.loads(content)
             if holder.get("space") != self._holder["space"]:
                 watched[rival] = content
-            elif _is_running(holder):
+            elif rival in _abandoned or not _is_running(holder):
+                files.remove(rival)
+            elif time.time() < holder["renewed"] + self._seconds:
                 return True
             else:
-                files.remove(rival)
-        deadline = time.monotonic() + _lease_seconds()
+                watched[rival] = content
+        deadline = time.monotonic() + self._seconds
         while watched and time.monotonic() < deadline:
-            time.sleep(_lease_seconds() / _RENEWALS_PER_LEASE / 4)
+            time.sleep(self._seconds / _RENEWALS_PER_LEASE / 4)
             latest = {rival: content for rival in watched if (content := files.read_bytes(rival)) is not None}
             if any(content != watched[rival] for rival, content in latest.items()):
                 return True

@@ -45,11 +45,13 @@ class Output:
                 if (self.mode == "update" or publication.restored) and self._is_current(previous):
                     return Written(previous, skipped=True)
                 if self.mode == "error":
+                    update = ", or to `update` to do so only if something changed" if self.inputs else ""
                     raise OutputError(
                         f"{self.folder}: features are already there. "
-                        "To replace them, set the mode to `overwrite`."
+                        f"To replace them, set the mode to `overwrite`{update}."
                     )
             receipts = run_tasks(publication.open_staging())
+            publication.confirm()
             manifest, staged = self._conclude(receipts, publication)
             publication.publish(manifest, staged)
         return Written(manifest, skipped=False)

@@ -13,6 +13,7 @@ from tilewave.spec.location import Location
 from tilewave.storage import files
 from tilewave.storage.manifest import Part
 from tilewave.storage.parquet_writer import write_parquet
+from tilewave.storage.publish import OPEN
 
 _UPLOAD_BYTES = 16 << 20
 
@@ -25,7 +26,8 @@ class StagedFile(io.RawIOBase):
         self._location = staging / f"{uuid.uuid4().hex}.tmp"
         self._size = self._checksum = 0
         self.failure: Exception | None = None
-        with files.doing("write", staging):
+        self._output = staging.parent.parent
+        with files.doing("write", self._output):
             self._file = self._location.fs.open(self._location.path, "wb", block_size=_UPLOAD_BYTES)
 
     def writable(self) -> bool:
@@ -39,14 +41,14 @@ class StagedFile(io.RawIOBase):
             self._file.write(data)
         except Exception as error:
             # The Parquet writers bury this under an error of their own.
-            self.failure = self._location.parent.failure("write", error)
+            self.failure = self._output.failure("write", error)
             raise
         self._checksum = zlib.crc32(data, self._checksum)
         self._size += len(data)
         return len(data)
 
     def finish(self, rows: int) -> Part:
-        with files.doing("write", self._location.parent):
+        with files.doing("write", self._output):
             self._file.close()
         return Part(name=self._location.name, rows=rows, bytes=self._size, crc32=f"{self._checksum:08x}")
 
@@ -98,4 +100,8 @@ def write_parts(
     parts = []
     while upcoming[0] is not None:
         parts.append(write_part(one_part(), schema, staging, group_rows))
+    # A straggler may finish its upload after the run has ended and cleared its folder.
+    if parts and not files.exists(staging / OPEN):
+        for part in parts:
+            files.remove(staging / part.name)
     return parts

@@ -19,6 +19,7 @@ WORK = "_tilewave"
 _COMMIT = "commit.json"
 # Tasks go on only while this file exists, so removing it stops them on any engine.
 OPEN = "open"
+_SWEEPS = 3
 
 
 class _Commit(Record):
@@ -53,20 +54,21 @@ class Publication:
         try:
             self._lease.acquire()
             self._held = True
-            if (record := files.read_bytes(self._work / _COMMIT)) is not None:
-                self._apply(_Commit.model_validate_json(record))
-                self.restored = True
+            self.restored = self._finish_commit()
             self._sweep()
             self.previous = self._read_previous()
-        except BaseException:
-            self.__exit__()
+        except BaseException as error:
+            self.__exit__(None, error)
             raise
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object = None, error: BaseException | None = None, *__: object) -> None:
         # What cannot be cleared now, the next run clears.
         with contextlib.suppress(StorageError, OutputError):
             try:
+                # A run that is asked to stop does not leave the folder half replaced.
+                if self._held and isinstance(error, KeyboardInterrupt | SystemExit):
+                    self._finish_commit()
                 if self._held and not files.exists(self._work / _COMMIT):
                     self._lease.confirm()
                     self._sweep()
@@ -80,8 +82,10 @@ class Publication:
         files.write_whole(self.staging / OPEN, b"", self.staging)
         return self.staging
 
-    def publish(self, manifest: Manifest, staged: dict[str, str]) -> None:
+    def confirm(self) -> None:
         self._lease.confirm()
+
+    def publish(self, manifest: Manifest, staged: dict[str, str]) -> None:
         present = files.entries(self.staging)
         for part in manifest.files:
             if present.get(staged[part.name], {}).get("size") != part.bytes:
@@ -102,15 +106,36 @@ class Publication:
                 files.flush_to_disk(written)
         self._apply(commit)
 
+    def _finish_commit(self) -> bool:
+        """Whether a run had begun to publish, and the folder now holds its work."""
+        if (record := files.read_bytes(self._work / _COMMIT)) is None:
+            return False
+        try:
+            commit = _Commit.model_validate_json(record)
+        except ValueError:
+            raise OutputError(
+                f"{self._work / _COMMIT}: this record of a stopped run is damaged. "
+                f"Remove {self.folder} and run again."
+            ) from None
+        published, waiting = files.entries(self.folder), files.entries(self._work / commit.run)
+        if all(
+            (waiting.get(commit.staged[part.name]) or published.get(part.name, {})).get("size") == part.bytes
+            for part in commit.manifest.files
+        ):
+            files.make_folder(self._work / commit.run)
+            self._apply(commit)
+            return True
+        # A part was lost since. The old output stays if it is whole, and half of one is no use.
+        if not published.keys() >= {MANIFEST, SUCCESS, *commit.obsolete} or published.keys() & commit.staged:
+            for name in [SUCCESS, *commit.obsolete, *commit.staged, MANIFEST]:
+                files.remove(self.folder / name)
+        files.remove(self._work / _COMMIT)
+        return False
+
     def _apply(self, commit: _Commit) -> None:
         staging = self._work / commit.run
-        waiting = {name: info["size"] for name, info in files.entries(staging).items()}
+        waiting = files.entries(staging)
         moves = {name: source for name, source in commit.staged.items() if source in waiting}
-        if lost := commit.staged.keys() - moves.keys() - files.entries(self.folder).keys():
-            raise OutputError(
-                f"{self.folder}: a stopped run cannot be finished, because {min(lost)} was deleted since. "
-                f"Remove {self._work} and run again."
-            )
         self._lease.confirm()
         files.remove(self.folder / SUCCESS)
         # Old parts go before new ones come, so that a reader never lists both.
@@ -118,18 +143,23 @@ class Publication:
             list(pool.map(lambda name: files.remove(self.folder / name), commit.obsolete))
             list(pool.map(lambda name: files.move(staging / moves[name], self.folder / name), moves))
         self._lease.confirm()
-        files.write_whole(self.folder / MANIFEST, commit.manifest.to_bytes(), self._work)
+        # By way of the run's folder, which is gone if another run has taken over since.
+        files.write_whole(self.folder / MANIFEST, commit.manifest.to_bytes(), staging)
         if commit.obsolete:
             files.flush_to_disk(self.folder / MANIFEST)
-        files.write_whole(self.folder / SUCCESS, b"", self._work)
+        files.write_whole(self.folder / SUCCESS, b"", staging)
         files.remove(self._work / _COMMIT)
 
     def _sweep(self) -> None:
         """Remove whatever runs have staged. Only the holder of the lease may."""
         for name, info in files.entries(self._work).items():
-            if info["type"] == "directory":
+            if files.is_folder(info):
                 files.remove(self._work / name / OPEN)
-                files.remove_tree(self._work / name)
+                # A task that has not yet seen the run end may start one more part.
+                for _ in range(_SWEEPS):
+                    files.remove_tree(self._work / name)
+                    if not files.exists(self._work / name):
+                        break
             elif not name.endswith(lease.SUFFIX):
                 files.remove(self._work / name)
 
@@ -156,3 +186,10 @@ class Publication:
                 "Choose a folder of its own for the output, or move those files away."
             )
         return manifest
+
+
+def restore(folder: Location) -> None:
+    """Finish what a killed run had begun to publish, if anything."""
+    if files.exists(folder / WORK / _COMMIT):
+        with Publication(folder):
+            pass

@@ -24,7 +24,7 @@ def list_files(pattern: Location) -> list[InputFile]:
     """In the order of their paths, which is the order of the rows."""
     with files.doing("list", pattern):
         try:
-            found = dict(pair for match in matches(pattern) for pair in _files_at(match))
+            found = dict(pair for match in _matches(pattern).items() for pair in _files_at(*match))
         except FileNotFoundError as error:
             raise MissingInputError(f"{error.filename or pattern}: there is no such file.") from None
     if not found:
@@ -41,20 +41,25 @@ def list_files(pattern: Location) -> list[InputFile]:
 
 def matches(pattern: Location) -> list[Location]:
     """A path that exists is never a pattern, so brackets in real names need no escaping."""
+    return list(_matches(pattern))
+
+
+def _matches(pattern: Location) -> dict[Location, dict[str, Any] | None]:
+    """With what an object store's listing told of each, which saves a request per file."""
     root, rest = _split_glob(pattern)
     if not rest:
-        return [root] if files.exists(root) else []
+        return {root: None} if files.exists(root) else {}
     if root.is_local:
-        names = glob.glob(rest, root_dir=root.path, recursive=True)
+        names = dict.fromkeys(glob.glob(rest, root_dir=root.path, recursive=True))
     else:
-        paths = root.fs.glob(posixpath.join(root.path, rest))
-        names = [path.removeprefix(root.path + "/") for path in paths]
+        paths = root.fs.glob(posixpath.join(root.path, rest), detail=True)
+        names = {path.removeprefix(root.path + "/"): info for path, info in paths.items()}
     named = rest.split("/")
-    return [
-        root / name.rstrip("/")
-        for name in names
+    return {
+        root / name.rstrip("/"): info
+        for name, info in names.items()
         if not any(_is_hidden(step) and not _asked_for(step, named) for step in name.split("/"))
-    ]
+    }
 
 
 def _asked_for(step: str, patterns: list[str]) -> bool:
@@ -73,7 +78,9 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("$folder$")
 
 
-def _files_at(location: Location) -> Iterator[tuple[str, tuple[int, str]]]:
+def _files_at(
+    location: Location, info: dict[str, Any] | None = None
+) -> Iterator[tuple[str, tuple[int, str]]]:
     if location.is_local:
         status = os.stat(location.path)
         if stat.S_ISDIR(status.st_mode):
@@ -85,7 +92,7 @@ def _files_at(location: Location) -> Iterator[tuple[str, tuple[int, str]]]:
         else:
             raise OSError(f"{location.name} is a pipe or a device. Save it as a file first.")
         return
-    info = location.fs.info(location.path)
+    info = info or location.fs.info(location.path)
     if info["type"] == "file":
         yield location.url, (info["size"], _version(info))
         return
