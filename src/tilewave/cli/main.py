@@ -13,6 +13,7 @@ from tilewave.version import __version__
 # In the order of `--help`. Each is a module of this package, with a click command named `command`.
 COMMANDS = [
     "demo",
+    "init",
     "check",
     "explain",
     "run",

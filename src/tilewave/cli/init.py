@@ -1,0 +1,77 @@
+"""`tilewave init`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from tilewave.errors import OutputError, shorten
+
+
+@click.command("init", short_help="Write a first job for your data, from its first rows.")
+@click.argument("data")
+@click.option("--label", metavar="COLUMN", help="The column to predict: its name, or its place from 1.")
+@click.option(
+    "--out",
+    "job",
+    metavar="JOB",
+    default="job.yaml",
+    show_default=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The job file to write.",
+)
+@click.option("--positive", metavar="VALUE", multiple=True, help="A label that means 1. May be repeated.")
+@click.option("--names", metavar="A,B,...", help="The columns of a file with no header.")
+@click.option("--format", type=click.Choice(["parquet", "csv", "jsonl"]), help="By default, from the suffix.")
+@click.option("--separator", help="By default, whichever of comma, tab, semicolon and bar fits.")
+@click.option("--encoding", help="Of a text file. By default utf-8.")
+@click.option("--force", is_flag=True, help="Replace JOB if it exists.")
+def command(
+    data: str,
+    label: str | None,
+    job: Path,
+    positive: tuple[str, ...],
+    names: str | None,
+    force: bool,
+    **reading: str | None,
+) -> None:
+    """Look at the first rows of DATA, and write a commented job that runs as it stands.
+
+    DATA is a CSV, TSV, Parquet or JSON Lines file, or a folder, glob or URL of them. It may hold {date}.
+
+    \b
+    Examples:
+      tilewave init clicks.csv --label click --out job.yaml
+      tilewave init day_0.tsv.gz --label 1
+      tilewave init 'logs/{date}/*.parquet' --label outcome --positive bought
+    """
+    from tilewave.cli.display import counted
+    from tilewave.insight.starter.proposal import propose
+    from tilewave.insight.starter.yaml_text import printable
+    from tilewave.spec.dates import is_dated
+    from tilewave.spec.location import Location
+    from tilewave.storage.files import doing
+
+    if positive and not label:
+        raise click.UsageError("--positive needs --label.")
+    if job.exists() and not force:
+        raise OutputError(f"{job}: this file exists. Choose another --out, or pass --force to replace it.")
+    listed = [name.strip() for name in names.split(",")] if names else None
+    keys = {key: value for key, value in {**reading, "names": listed}.items() if value}
+    proposal = propose(data, job, keys, label, positive)
+    pipeline, content = proposal.pipeline(), proposal.to_yaml().encode()
+    with doing("write", Location.parse(job)):
+        job.parent.mkdir(parents=True, exist_ok=True)
+        with job.open("wb" if force else "xb") as file:
+            file.write(content)
+
+    found = {"Label": [pipeline.label] if pipeline.label else [], "Kept as row ids": list(pipeline.keep)}
+    found |= {section.title: section.columns for section in proposal.sections}
+    click.echo(f"Looked at the first {counted(proposal.rows, 'row')}.\n")
+    for title, columns in found.items():
+        if columns:
+            click.echo(f"  {title:<20}{shorten(printable(', '.join(columns)), 200)}")
+    if proposal.notes:
+        click.echo("\n" + "\n".join(map(printable, proposal.notes)))
+    quoted, date = shlex.quote(str(job)), " --date YYYY-MM-DD" * is_dated(data)
+    click.echo(f"\nWrote {job}. Next:\n  tilewave check {quoted}{date}\n  tilewave run {quoted}{date}")

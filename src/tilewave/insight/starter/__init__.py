@@ -1,0 +1,1 @@
+"""A first job for a file, proposed from its first rows."""

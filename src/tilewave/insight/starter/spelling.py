@@ -1,0 +1,63 @@
+"""How a file spells its values: which text is a number, which means missing, and the decimal mark."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tilewave.columns.buffers import plain
+from tilewave.columns.numbers import number_of_text
+
+_ALWAYS_MISSING = {"?", "\\N"}
+_USUALLY_MISSING = {"na", "n/a", "#n/a", "null", "none", "nil", "nat", "missing", "unknown", "-", "--", "."}
+_WITH_COMMA = r"^\s*[+-]?\d*,\d+([eE][+-]?\d+)?\s*$"
+_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2},\d{3}\s*$"
+_WITH_POINT = r"^\s*[+-]?\d*\.\d+\s*$"
+_DATE = r"^\s*\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
+
+
+def is_number(text: str) -> bool:
+    try:
+        number_of_text(text)
+    except ValueError:
+        return False
+    return True
+
+
+def is_missing_word(text: str) -> bool:
+    return text in _ALWAYS_MISSING or text.strip().lower() in _USUALLY_MISSING
+
+
+def share_matching(texts: pa.Array, pattern: str) -> float:
+    return pc.mean(pc.match_substring_regex(texts, pattern)).as_py() or 0.0
+
+
+def text_columns(table: pa.Table) -> list[pa.Array]:
+    return [array for array in map(plain, table.columns) if array.type == pa.string()]
+
+
+def missing_words(columns: Iterable[pa.Array]) -> list[str]:
+    """Words among numbers or dates. Among other text, NA may well be Namibia."""
+    found: set[str] = set()
+    for texts in columns:
+        counts = Counter(texts.drop_null().to_pylist())
+        found |= _ALWAYS_MISSING & counts.keys()
+        dates = set(texts.filter(pc.match_substring_regex(texts, _DATE)).to_pylist())
+        words = {text for text in counts if text not in dates and not is_number(text.replace(",", "."))}
+        unusual = [word for word in words if not is_missing_word(word)]
+        are_slips = len(unusual) <= 3 and sum(counts[word] for word in unusual) <= counts.total() / 100
+        if len(words) < len(counts) and are_slips:
+            found |= words
+    return sorted(found)
+
+
+def has_decimal_commas(columns: list[pa.Array], separator: str | None) -> bool:
+    """1,234 alone proves nothing, except between semicolons."""
+    if any(share_matching(texts, _WITH_POINT) > 0.1 for texts in columns):
+        return False
+    for texts in columns:
+        share = share_matching(texts, _WITH_COMMA)
+        if share > 0.1 and (separator == ";" or share > share_matching(texts, _THOUSANDS)):
+            return True
+    return False
