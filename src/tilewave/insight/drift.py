@@ -96,9 +96,9 @@ def drifts(pipeline: Pipeline, now: Manifest, before: Manifest) -> list[Caution]
         if feature.sparse and not measures_of(feature.encoder) and (old := counts_of_same(feature, before)):
             counts = now.health["features"][feature.name]
             found += _missing_change(feature.name, counts, old, rows)
-            # Where most rows have a value of their own, most values are always new.
+            # Where values seldom repeat, most of them are always new.
             repeats = all(
-                2 * each["ids_in_use"] < count for each, count in zip((counts, old), rows, strict=True)
+                10 * each["ids_in_use"] < count for each, count in zip((counts, old), rows, strict=True)
             )
             if repeats and (share := new_ids(counts, old)) > _MOSTLY_NEW:
                 text = (

@@ -75,7 +75,7 @@ def _one_row(pipeline: Pipeline, options: InputOptions, given: dict[str, list[st
         elif len(texts) > 1:
             raise SpecError(f'the column "{column}" is given twice. Explain one value at a time.')
         else:
-            row[column] = pa.array(texts or [None], pa.string())
+            row[column] = pa.array([texts[0] if texts else None], pa.string())
     comma = options.decimal == ","
     return ArrowColumns(conform(pa.record_batch(row), options.arrow_types(), options.missing, comma), comma)
 
@@ -93,7 +93,7 @@ def _explain(feature: Feature, source: ArrowColumns, values: NDArray[np.generic]
             value = source.array(column).cast(pa.string()) if role == "category" else source.array(column)
             inputs.append(_is(column, repr(value[0].as_py()) if value[0].as_py() else None))
     if not feature.sparse:
-        table = _dense_table(encoder, [f"{value: .6f}" for value in values.tolist()])
+        table = _dense_table(encoder, [f"{value: z.5f}" for value in values.tolist()])
     elif has_tiles(encoder) and measures:
         tiles = [
             [_covered(measure, value, tile) for tile in of_measure]

@@ -107,7 +107,8 @@ class _Panel:
         high = max(usual[1], low + usual[1] - usual[0]) if high is None else high
         if not (low < high and math.isfinite(high - low)):
             raise SpecError(f"plot: expected `low` below `high`, got {low} and {high}.")
-        self.values = self._from_axis(np.linspace(*self._to_axis(np.array([low, high], float)), _POINTS))
+        start, end = self._to_axis(np.array([low, high], float))
+        self.values = self._from_axis(np.linspace(start, end, _POINTS))
         self.around = float(f"{self.values[_POINTS // 2]:.3g}") if around is None else around
         if around is None and not self.values[_POINTS // 3] < self.around < self.values[-_POINTS // 3]:
             self.around = float(self.values[_POINTS // 2])

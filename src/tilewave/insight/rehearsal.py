@@ -68,7 +68,7 @@ def rehearse(job: Job, pattern: Location) -> Rehearsal:
 
 def _first_rows(chunks: Iterable[Chunk], limit: int) -> tuple[list[Chunk], bool]:
     """Also whether they are all the rows."""
-    taken = []
+    taken: list[Chunk] = []
     for chunk in chunks:
         if chunk.batch.num_rows > limit:
             return [*taken, replace(chunk, batch=chunk.batch.slice(0, limit))], False

@@ -20,6 +20,7 @@ from tilewave.storage.manifest import Manifest
 OPENING = (
     '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="Tilewave">\n'
 )
+_LOAD_NOTHING = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 class Folder(NamedTuple):
@@ -46,7 +47,7 @@ class Report:
         style = resources.files("tilewave.insight").joinpath("report.css").read_text(encoding="utf-8")
         head = (
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+            f'<meta http-equiv="Content-Security-Policy" content="{_LOAD_NOTHING}">\n'
             f"<title>{escape(self._folder.name)}: Tilewave report</title>\n<style>\n{style}</style>\n"
         )
         sections = self._heading(), self._findings(), self._columns(), self._ids(), self._layout()
@@ -74,7 +75,7 @@ class Report:
         columns, times = self._now.health["columns"], time_columns(self._pipeline)
         if not columns:
             return
-        yield "<h2>Numbers and times</h2><p>Values before any transform, on a logarithmic axis. Times are UTC."
+        yield "<h2>Numbers and times</h2><p>Raw values, on a logarithmic axis. Times are UTC."
         if self._against:
             yield (
                 "Shift is the largest gap between the two cumulative shares, from 0 to 1.<br>"
@@ -86,7 +87,7 @@ class Report:
             old = self._before.health["columns"].get(name) if self._before else None
             data = histograms(spread, *([old] if old else []))
             caption = f"Missing {self._missing(spread['missing'], old['missing'] if old else None)}"
-            if data and data.shift is not None:
+            if data and data.shift is not None and name not in times:
                 caption += f" · shift {data.shift:.2f}"
             plot = histogram_svg(data, name in times) if data else "<p>No values.</p>"
             yield (

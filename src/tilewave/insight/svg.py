@@ -35,7 +35,7 @@ def histogram_svg(data: Histograms, is_time: bool) -> str:
         marks.append(f'<path class="other" d="M0 {_HEIGHT}{outline}V{_HEIGHT}"/>')
     marks.append(f'<path class="axis" d="M0 {_HEIGHT + 0.5}h{_WIDTH}"/>')
     marks += _ticks(data, label)
-    return f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT + _AXIS}" role="img" aria-label="Histogram">{"".join(marks)}</svg>'
+    return f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT + _AXIS}">{"".join(marks)}</svg>'
 
 
 def _ticks(data: Histograms, label: Callable[[float], str]) -> Iterator[str]:
