@@ -43,7 +43,7 @@ def _packed(frame: DataFrame, dense: Column, sparse: Column) -> DataFrame:
     return frame.select("id", F.col("label").cast("float"), dense.alias("dense"), sparse.alias("sparse"))
 
 
-def _with_udfs(frame: DataFrame, workload: Workload) -> DataFrame:
+def with_udfs(frame: DataFrame, workload: Workload) -> DataFrame:
     @F.pandas_udf("array<float>")
     def fourier(x: pd.Series) -> pd.Series:
         return pd.Series(list(by_hand.fourier(by_hand.signed_log(x.to_numpy(float)))))
@@ -60,7 +60,7 @@ def _with_udfs(frame: DataFrame, workload: Workload) -> DataFrame:
     return _packed(frame, F.concat(*map(fourier, COUNTS)), F.concat(*sparse))
 
 
-def _with_sql(frame: DataFrame, workload: Workload) -> DataFrame:
+def with_sql(frame: DataFrame, workload: Workload) -> DataFrame:
     frame = frame.withColumns({c: F.signum(c) * F.log2(1 + F.abs(c)) for c in COUNTS})
     frame = frame.withColumns({f"step_{c}": F.floor(F.col(c) * TILINGS / WIDTH) for c in COUNTS})
     dense = [
@@ -78,7 +78,7 @@ def _with_sql(frame: DataFrame, workload: Workload) -> DataFrame:
     return _packed(frame, F.array(*dense), F.array(*sparse, *_hashes(workload)))
 
 
-def _with_mllib(frame: DataFrame, workload: Workload) -> DataFrame:
+def with_mllib(frame: DataFrame, workload: Workload) -> DataFrame:
     from pyspark.ml.feature import FeatureHasher, QuantileDiscretizer
 
     bins = [f"bin_{column}" for column in COUNTS]
@@ -88,13 +88,13 @@ def _with_mllib(frame: DataFrame, workload: Workload) -> DataFrame:
     return encoded.select("id", F.col("label").cast("float"), "features")
 
 
-def _with_encode(frame: DataFrame, workload: Workload) -> DataFrame:
+def with_encode(frame: DataFrame, workload: Workload) -> DataFrame:
     import tilewave
 
     return tilewave.encode(frame, workload.pipeline)
 
 
-def _with_our_udfs(frame: DataFrame, workload: Workload) -> DataFrame:
+def with_our_udfs(frame: DataFrame, workload: Workload) -> DataFrame:
     from tilewave.udfs.spark import pandas_udf
 
     columns: dict[bool, list[Column]] = {False: [], True: []}
@@ -113,9 +113,9 @@ def _contender(
     return start
 
 
-pandas_udfs = _contender(_with_udfs, "parquet")
-sql = _contender(_with_sql, "parquet")
-mllib = _contender(_with_mllib, "parquet")
-pandas_udfs_to_noop = _contender(_with_udfs, "noop")
-encode_to_noop = _contender(_with_encode, "noop")
-our_udfs_to_noop = _contender(_with_our_udfs, "noop")
+pandas_udfs = _contender(with_udfs, "parquet")
+sql = _contender(with_sql, "parquet")
+mllib = _contender(with_mllib, "parquet")
+pandas_udfs_to_noop = _contender(with_udfs, "noop")
+encode_to_noop = _contender(with_encode, "noop")
+our_udfs_to_noop = _contender(with_our_udfs, "noop")

@@ -1,5 +1,7 @@
 """Small mergeable counts of values and ids. They describe a run, and never change a feature."""
 
+import struct
+
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
@@ -19,7 +21,9 @@ def _rank(value: float) -> int:
 
 
 def rank_of(value: float) -> int:
-    return int(_rank.py_func(value))
+    """`_rank` outside a kernel."""
+    size = int.from_bytes(struct.pack(">d", abs(value) + _KNEE)) - _KNEE_BITS
+    return -size if value < 0 else size
 
 
 def value_at(rank: int) -> float:

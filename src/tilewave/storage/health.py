@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,8 +87,12 @@ class Spread:
         low, high = min(self.low, other.low), max(self.high, other.high)
         counts = np.zeros(_BINS if low <= high else 0, np.int64)
         for spread in (self, other):
-            if len(spread.counts):
-                (first, shift), (own_first, own_shift) = _bins(low, high), _bins(spread.low, spread.high)
+            if not len(spread.counts):
+                continue
+            (first, shift), (own_first, own_shift) = _bins(low, high), _bins(spread.low, spread.high)
+            if (first, shift) == (own_first, own_shift):
+                counts[: len(spread.counts)] += spread.counts
+            else:
                 used = np.flatnonzero(spread.counts)
                 np.add.at(counts, ((own_first + used) >> (shift - own_shift)) - first, spread.counts[used])
         return Spread(self.missing + other.missing, low, high, counts)
@@ -105,6 +110,7 @@ class Spread:
         return {"missing": self.missing, "min": self.low, "max": self.high, "edges": edges, "counts": counts}
 
 
+@lru_cache(maxsize=1024)
 def _bins(low: float, high: float) -> tuple[int, int]:
     """The first bin, and how many low bits of a rank a bin ignores."""
     lowest, highest = rank_of(low), rank_of(high)

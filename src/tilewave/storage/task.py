@@ -113,7 +113,8 @@ class _Task:
             self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
 
     def batches(self, chunks: Iterable[Chunk]) -> Iterator[pa.RecordBatch]:
-        rows = batch_rows(self.pipeline)
+        # A chunk that is only a little too long costs less whole than in two halves.
+        rows = batch_rows(self.pipeline) * 5 // 4
         for chunk in chunks:
             self.receipt.rows_read += chunk.batch.num_rows + len(chunk.rejects)
             self.receipt.rejects += chunk.rejects

@@ -1,0 +1,64 @@
+"""Outside the checkout, from a wheel and from a git URL, a job runs."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+
+import pytest
+
+
+def output_of(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def wheel(root, folder):
+    output_of(sys.executable, "-m", "build", "--wheel", "--outdir", folder, root, cwd=folder)
+    (built,) = folder.glob("*.whl")
+    assert {name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(built).namelist()} == {"tilewave"}
+    return built
+
+
+def git_url(root, folder):
+    # A repository of the files as they are now, committed or not.
+    shutil.copytree(root / "src", folder / "repo" / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(root / name, folder / "repo")
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for step in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
+        output_of("git", *step, cwd=folder / "repo")
+    return f"git+{(folder / 'repo').as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_a_job_runs(source, root, tmp_path):
+    environment = tmp_path / "environment"
+    venv.create(environment, symlinks=True)
+    python, tilewave = environment / "bin" / "python", environment / "bin" / "tilewave"
+    install = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-deps",
+        source(root, tmp_path),
+    ]
+    output_of(*install, cwd=tmp_path)
+    # The dependencies are borrowed, to spare a download.
+    (next(environment.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert str(environment) in output_of(
+        python, "-c", "import tilewave; print(tilewave.__file__)", cwd=tmp_path
+    )
+
+    output_of(tilewave, "demo", "demo", "--rows", "500", cwd=tmp_path)
+    output_of(
+        tilewave, "init", "demo/synthetic-clicks.tsv", "--label", "label", "--out", "job.yaml", cwd=tmp_path
+    )
+    assert "Wrote 500 rows" in output_of(tilewave, "run", "job.yaml", "--output", "features", cwd=tmp_path)
+    assert "is complete" in output_of(tilewave, "verify", "features", cwd=tmp_path)
