@@ -43,7 +43,7 @@ def tuned(train, validation, options):
 
 
 def add_learner_options(parser):
-    parser.add_argument("--penalties", type=float, nargs="+", default=[0.001, 0.003, 0.01, 0.03])
+    parser.add_argument("--penalties", type=float, nargs="+", default=[0.0001, 0.0003, 0.001, 0.003])
     parser.add_argument("--iterations", type=int, default=100)
 
 

@@ -5,11 +5,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.contract import whole_spec
 from support.jobs import run, write_job
 
+import tilewave
 from tilewave import DataError, Pipeline, SpecError
 from tilewave.jobs.synthetic import synthetic_log
 
@@ -42,6 +44,25 @@ def test_requests_from_many_threads_give_the_bits_of_a_job(criteo, tmp_path):
     assert list(map(as_bytes, served)) == stored * 3
     together = criteo.encode_rows(REQUESTS)
     assert [as_bytes({name: together[name][row] for name in together}) for row in range(300)] == stored
+
+
+@pytest.mark.parametrize(
+    ("reading", "times"),
+    [
+        ({"epoch": "ms"}, [1_700_000_000_123, None, 0, -1]),
+        ({"format": "%y%m%d%H", "zone": "Asia/Tokyo"}, [14102123, 9102100, None]),
+    ],
+)
+def test_times_as_integers_give_the_bits_of_a_frame(reading, times):
+    pipeline = Pipeline([{"kind": "cyclic", "columns": ["t"], **reading}])
+    rows = [{"t": time} for time in times]
+    as_text = pa.table({"t": [None if time is None else f"{time:08}" for time in times]})
+    assert (
+        pipeline.encode_rows(rows)["dense"].tolist()
+        == tilewave.encode(as_text, pipeline)["dense"].to_pylist()
+    )
+    with pytest.raises(DataError, match=r'column "t": .*is not a time'):
+        pipeline.encode_row({"t": 2**62})
 
 
 def test_serving_loads_no_engine_and_no_pandas():

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewave.columns.buffers import Texts
+from tilewave.columns.buffers import Texts, from_numpy
 from tilewave.columns.categories import TextLists, category_of, is_null_marker
 from tilewave.columns.numbers import number_of_text
 from tilewave.columns.refusal import wrong_type
@@ -92,6 +92,9 @@ class RowColumns(CachedNumbers):
         values = [record.get(name) for record in self.records]
         if all(value is None or isinstance(value, str) for value in values):
             return read_instants(self.categories((name,)).to_arrow(), name, reading)
+        if all(value is None or (type(value) is int and abs(value) < 2**63) for value in values):
+            integers = np.array([value or 0 for value in values], np.int64)
+            return read_instants(from_numpy(integers, np.array([v is None for v in values])), name, reading)
         parts = [self._instant(name, row, reading) for row in range(self.rows)]
         return Instants(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tilewave.columns.buffers import null_mask, plain, view
@@ -66,12 +65,14 @@ def features_of(pipeline: Pipeline, encoded: pa.Table | pa.RecordBatch) -> Batch
     """From the feature columns of encoded rows."""
     outputs: Outputs = {}
     for name, last in {feature.column: feature for feature in pipeline.features}.items():
-        lists = plain(encoded.column(name))
-        values = view(lists.flatten(), np.int32 if last.sparse else np.float32)
+        column = encoded.column(name)
+        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+        values = _joined([chunk.flatten() for chunk in chunks], np.int32 if last.sparse else np.float32)
         if last.length:
-            outputs[name] = values.reshape(len(lists), last.start + last.length)
+            outputs[name] = values.reshape(encoded.num_rows, last.start + last.length)
         else:
-            outputs[name] = Ragged(view(pc.list_value_length(lists).cast(pa.int64()), np.int64), values)
+            lengths = _joined([chunk.value_lengths().cast(pa.int64()) for chunk in chunks], np.int64)
+            outputs[name] = Ragged(lengths, values)
     return Batch(pipeline, *joiner_of(pipeline).pack(outputs, encoded.num_rows))
 
 
@@ -88,6 +89,12 @@ def batch_of(pipeline: Pipeline, encoded: pa.Table) -> Batch:
         _floats(encoded[WEIGHT]) if weighted else np.ones(encoded.num_rows, np.float32),
         {column: plain(encoded[column]) for column in pipeline.keep},
     )
+
+
+def _joined(arrays: Sequence[pa.Array], dtype: Any) -> NDArray[Any]:
+    """In NumPy, since one Arrow list array cannot hold 2**31 values."""
+    views = [view(array, dtype) for array in arrays]
+    return views[0] if len(views) == 1 else np.concatenate([np.empty(0, dtype), *views])
 
 
 def _floats(column: pa.ChunkedArray) -> NDArray[np.float32]:

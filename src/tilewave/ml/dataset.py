@@ -10,7 +10,7 @@ from tilewave.columns.buffers import from_numpy
 from tilewave.errors import SpecError
 from tilewave.ml.batch import Batch, batch_of
 from tilewave.ml.pieces import Piece, Selection, cut
-from tilewave.ml.shuffling import BUFFER_ROWS, Shuffle
+from tilewave.ml.shuffling import Shuffle, buffer_rows_for
 from tilewave.pipeline import Feature, Pipeline
 
 THREADS = 8
@@ -40,12 +40,13 @@ class Dataset:
         return sum(self._counts)
 
     def batches(
-        self, size: int = 8192, *, shuffle: bool = False, seed: int = 0, buffer_rows: int = BUFFER_ROWS
+        self, size: int = 8192, *, shuffle: bool = False, seed: int = 0, buffer_rows: int | None = None
     ) -> Iterator[Batch]:
         """Batches of `size` rows, and a shorter last one: in stored order, or shuffled by `seed`."""
+        buffer_rows = buffer_rows_for(self.pipeline, buffer_rows)
         check_whole(1, size=size, buffer_rows=buffer_rows)
         check_whole(0, seed=seed)
-        mixer = Shuffle((seed,) if shuffle else None, buffer_rows)
+        mixer = Shuffle(self.pipeline, (seed,) if shuffle else None, buffer_rows)
         tables = (table for index in mixer.order(len(self._pieces)) for table in self._read(index))
         return self._batches(mixer.mix(tables), repeat(size))
 

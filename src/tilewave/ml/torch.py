@@ -12,7 +12,7 @@ from tilewave.ml.dataset import Dataset, check_whole
 from tilewave.ml.extras import needs_extra
 from tilewave.ml.pieces import RowGroup
 from tilewave.ml.sharing import batches_per_rank, read_share, share_of
-from tilewave.ml.shuffling import BUFFER_ROWS, Shuffle
+from tilewave.ml.shuffling import Shuffle, buffer_rows_for
 
 with needs_extra("torch"):
     import torch
@@ -51,13 +51,14 @@ class FeatureDataset(IterableDataset):
         *,
         shuffle: bool = False,
         seed: int = 0,
-        buffer_rows: int = BUFFER_ROWS,
+        buffer_rows: int | None = None,
         drop_last: bool = False,
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
         if not isinstance(dataset, Dataset):
             raise TypeError(f"expected a Dataset, got {type(dataset).__name__}. Use tilewave.open(path).")
+        buffer_rows = buffer_rows_for(dataset.pipeline, buffer_rows)
         check_whole(1, batch_size=batch_size, buffer_rows=buffer_rows)
         check_whole(0, seed=seed)
         self.dataset, self.batch_size = dataset, batch_size
@@ -96,7 +97,8 @@ class FeatureDataset(IterableDataset):
     def _batches(self) -> Iterator[Batch]:
         dataset, info = self.dataset, get_worker_info()
         worker, workers = (info.id, info.num_workers) if info else (0, 1)
-        mixer = Shuffle(None if self._seed is None else (self._seed, int(self._epoch)), self._buffer_rows)
+        seed = None if self._seed is None else (self._seed, int(self._epoch))
+        mixer = Shuffle(dataset.pipeline, seed, self._buffer_rows)
         order, reader = mixer.order(len(dataset._pieces)), self._rank * workers + worker
         if not self._counted:
             tables = (table for index in order[worker::workers] for table in dataset._read(index))
