@@ -19,4 +19,4 @@ def test_the_dask_notebook_goes_from_a_log_to_a_model(root, tmp_path, monkeypatc
     assert float(re.search(r"held-out rows: (\S+)", printed)[1]) > 0.65
     assert int(re.search(r"tasks: (\d+)", printed)[1]) > 5
     assert sum("image/png" in data for data in shown) == 1
-    assert any("I13_tiles" in data.get("text/html", "") for data in shown)
+    assert any("followers_tiles" in data.get("text/html", "") for data in shown)

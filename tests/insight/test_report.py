@@ -94,6 +94,17 @@ def test_each_change_is_named_and_nothing_else(changes, said, tmp_path):
     assert re.match(said, finding)
 
 
+@pytest.mark.parametrize("values", [2, 50])
+def test_new_values_show_through_missing_ones_and_collisions(values, tmp_path):
+    def spelled(prefix):
+        return {"site": lambda x: [None, *(f"{prefix}{each % values}" for each in x[1:])]}
+
+    features = [{"kind": "hash", "columns": "site", "size": 256}]
+    now, before = (day(tmp_path, n, features=features, **spelled(prefix)) for n, prefix in enumerate("Aa"))
+    (finding,) = report(now, "--against", before).drift
+    assert "of its ids are new" in finding
+
+
 def test_the_shift_is_the_largest_gap_between_cumulative_shares():
     random = np.random.default_rng(0)
     one, other = np.sort(random.normal(0, 5, 9000)), np.sort(random.lognormal(1, 2, 5000))

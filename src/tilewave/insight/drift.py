@@ -69,9 +69,11 @@ def counts_of_same(feature: Feature, other: Manifest | None) -> Mapping[str, Any
     return None
 
 
-def new_ids(now: Mapping[str, Any], before: Mapping[str, Any]) -> float:
-    """The share of the ids in use that the other output does not use."""
-    return min(1.0, max(0, ids_in_either(now, before) - before["ids_in_use"]) / max(1, now["ids_in_use"]))
+def new_ids(feature: Feature, now: Mapping[str, Any], before: Mapping[str, Any]) -> float:
+    """The share of the ids in use, besides those that mean missing, that the other output does not use."""
+    for_missing = (feature.length or 1) * bool(now["missing"])
+    new = ids_in_either(now, before) - before["ids_in_use"] - for_missing * (not before["missing"])
+    return float(np.clip(new / max(1, now["ids_in_use"] - for_missing), 0, 1))
 
 
 def drifts(pipeline: Pipeline, now: Manifest, before: Manifest) -> list[Caution]:
@@ -96,16 +98,19 @@ def drifts(pipeline: Pipeline, now: Manifest, before: Manifest) -> list[Caution]
         if feature.sparse and not measures_of(feature.encoder) and (old := counts_of_same(feature, before)):
             counts = now.health["features"][feature.name]
             found += _missing_change(feature.name, counts, old, rows)
-            # Where values seldom repeat, most of them are always new.
-            repeats = all(
-                10 * each["ids_in_use"] < count for each, count in zip((counts, old), rows, strict=True)
-            )
-            if repeats and (share := new_ids(counts, old)) > _MOSTLY_NEW:
-                text = (
-                    f"about {percent(round(share, 2))} of its ids are new. Has the values' spelling changed?"
-                )
-                found.append(Caution(feature.name, text))
+            found += _new_values(feature, counts, old, min(rows))
     return found
+
+
+def _new_values(
+    feature: Feature, now: Mapping[str, Any], before: Mapping[str, Any], rows: int
+) -> Iterator[Caution]:
+    share, unused = new_ids(feature, now, before), 1 - before["ids_in_use"] / feature.size
+    # Where values seldom repeat, most are always new. And a new value may land on an id that was in use.
+    telling = 10 * max(now["ids_in_use"], before["ids_in_use"]) < rows and unused > 0.5
+    if telling and share > _MOSTLY_NEW * unused:
+        text = f"about {percent(round(share, 2))} of its ids are new. Has the values' spelling changed?"
+        yield Caution(feature.name, text)
 
 
 def _shift(name: str, now: Mapping[str, Any], before: Mapping[str, Any]) -> Iterator[Caution]:

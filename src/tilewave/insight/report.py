@@ -113,7 +113,11 @@ class Report:
             counts, old = self._now.health["features"][feature.name], counts_of_same(feature, self._before)
             about, colliding = "" if counts["exact"] else "~", crowding(feature, self._now.health).colliding
             used = f"{about}{counts['ids_in_use']:,}" + (f" ({old['ids_in_use']:,})" if old else "")
-            new = [about + percent(round(new_ids(counts, old), 2)) if old else ""] if self._against else []
+            new = (
+                [about + percent(round(new_ids(feature, counts, old), 2)) if old else ""]
+                if self._against
+                else []
+            )
             missing = self._missing(counts["missing"], old["missing"] if old else None)
             cells = list(map(escape, [feature.name, missing, used, *new, f"{feature.size:,}"]))
             gauge = f'<span class="gauge"><span style="width:{colliding:.1%}"></span></span>'

@@ -2,43 +2,56 @@
 
 import math
 from collections.abc import Callable, Iterator
+from html import escape
+
+import numpy as np
 
 from tilewave.insight.drift import Histograms
 from tilewave.insight.numerals import moment, number, percent
+from tilewave.kernels.compiler import Floats
 from tilewave.kernels.counting import rank_of
 
 _WIDTH, _HEIGHT, _AXIS = 300, 84, 18
 _CHARACTER_WIDTH = 6.4
+_LINEAR_BELOW = 2.0**-4
 
 
 def histogram_svg(data: Histograms, is_time: bool) -> str:
-    """Bars for the first counts, and an outline for the second. Heights are shares of the values."""
+    """Bars for the first counts, and an outline for the second. Areas are shares of the values."""
     span = data.high - data.low
 
     def label(value: float) -> str:
         return moment(round(value)).removesuffix(":00") if is_time else number(value, span)
 
-    shares = [counts / max(1, counts.sum()) for counts in data.counts]
-    top, step = max(each.max() for each in shares), _WIDTH / len(shares[0])
+    places = _places(data.edges)
+    shares, widths = [counts / max(1, counts.sum()) for counts in data.counts], np.diff(places)
+    densities = np.array(shares) / widths
     # A value that occurs at all stays visible.
-    heights = [[max(1.0, share / top * (_HEIGHT - 2)) if share else 0.0 for share in each] for each in shares]
+    tops = _HEIGHT - np.maximum(densities / densities.max() * (_HEIGHT - 2), densities > 0)
     bounds = [data.low, *data.edges[1:-1], data.high]
     marks = [
-        f'<rect x="{index * step + 0.4:.1f}" y="{_HEIGHT - height:.1f}" width="{step - 0.8:.1f}" '
-        f'height="{height:.1f}"><title>{label(bounds[index])} to {label(bounds[index + 1])}: '
-        f"{percent(shares[0][index]).replace('<', '&lt;')}</title></rect>"
-        for index, height in enumerate(heights[0])
-        if height
+        f'<rect x="{places[at] + 0.3:.1f}" y="{tops[0, at]:.1f}" width="{widths[at] - 0.6:.1f}" '
+        f'height="{_HEIGHT - tops[0, at]:.1f}"><title>{label(bounds[at])} to {label(bounds[at + 1])}: '
+        f"{escape(percent(shares[0][at]))}</title></rect>"
+        for at in np.flatnonzero(shares[0])
     ]
-    for other in heights[1:]:
-        outline = "".join(f"V{_HEIGHT - height:.1f}h{step:.2f}" for height in other)
+    for other in tops[1:]:
+        outline = "".join(f"V{top:.1f}H{end:.1f}" for top, end in zip(other, places[1:], strict=True))
         marks.append(f'<path class="other" d="M0 {_HEIGHT}{outline}V{_HEIGHT}"/>')
     marks.append(f'<path class="axis" d="M0 {_HEIGHT + 0.5}h{_WIDTH}"/>')
-    marks += _ticks(data, label)
+    marks += _ticks(data, places, label)
     return f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT + _AXIS}">{"".join(marks)}</svg>'
 
 
-def _ticks(data: Histograms, label: Callable[[float], str]) -> Iterator[str]:
+def _places(edges: list[float]) -> Floats:
+    """On a logarithmic axis, where some bins are up to twice as wide as others."""
+    sizes = np.abs(edges)
+    widths = np.log1p(np.abs(np.diff(sizes)) / (np.minimum(sizes[:-1], sizes[1:]) + _LINEAR_BELOW))
+    ends = np.cumsum([0, *np.maximum(widths, widths.max() / 2 or 1)])
+    return ends / ends[-1] * _WIDTH
+
+
+def _ticks(data: Histograms, places: Floats, label: Callable[[float], str]) -> Iterator[str]:
     """The two ends, and the round values that fit between them."""
     y, low, high = _HEIGHT + _AXIS - 3, label(data.low), label(data.high)
     if data.low == data.high:
@@ -46,9 +59,9 @@ def _ticks(data: Histograms, label: Callable[[float], str]) -> Iterator[str]:
         return
     yield f'<text y="{y}">{low}</text><text x="{_WIDTH}" y="{y}" text-anchor="end">{high}</text>'
     taken = [(0.0, len(low) * _CHARACTER_WIDTH), (_WIDTH - len(high) * _CHARACTER_WIDTH, float(_WIDTH))]
-    first, last = rank_of(data.edges[0]), rank_of(data.edges[-1])
+    ranks = [float(rank_of(edge)) for edge in data.edges]
     for value in _round_values(data.low, data.high):
-        x = _WIDTH * (rank_of(value) - first) / max(1, last - first)
+        x = float(np.interp(rank_of(value), ranks, places))
         reach = len(label(value)) * _CHARACTER_WIDTH / 2
         if all(x + reach + 14 < start or x - reach - 14 > end for start, end in taken):
             taken.append((x - reach, x + reach))
