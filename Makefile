@@ -2,6 +2,8 @@
 PYTHON ?= python3
 DEMO := .venv-demo
 DEV := .venv
+# Installing skips bytecode, so the first import must be free to keep it.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint java python
 

@@ -39,7 +39,9 @@ class JobSpec(Spec):
     ]
     """The path of a pipeline, or the pipeline itself."""
     input: InputOptions = Field(default_factory=InputOptions)
+    """Where the rows come from, and how to read them."""
     output: OutputOptions = Field(default_factory=OutputOptions)
+    """Where the features go."""
     sample: Sample | None = None
     """Splits and negative downsampling, decided by a hash of each row's key."""
     max_bad_rows: Annotated[Whole, Field(ge=0, le=MAX_BAD_ROWS)] = 0
