@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _LINE = 100
 
 
-@click.command("check", short_help="Try a job on its first rows, and warn of settings that do not suit them.")
+@click.command("check", short_help="Try a job on its first rows, and warn of poor settings.")
 @click.argument("job")
 @click.option("--input", "source", metavar="PATH", help="Read this instead of the job's input.")
 @click.option("--date", metavar="DATE", help="The day (2025-01-31) or hour (2025-01-31T23) to read.")
