@@ -85,7 +85,9 @@ class DaskCluster:
     def __init__(self, profile: Profile) -> None:
         from distributed import Client
 
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        # They log whole tracebacks of failures that Tilewave reports itself.
+        for logger in ("distributed", "distributed.client"):
+            logging.getLogger(logger).setLevel(logging.CRITICAL)
         with contextlib.ExitStack() as stack:
             stack.enter_context(_configure(profile))
             try:

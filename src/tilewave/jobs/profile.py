@@ -17,6 +17,7 @@ class Profile(Spec):
     """Where a job runs."""
 
     engine: EngineName
+    """Dask or Spark."""
     address: Name | None = None
     """A Dask scheduler, a Spark master or a Spark Connect server (`sc://`). By default, this machine."""
     workers: Count | None = None

@@ -156,8 +156,7 @@ class Runner:
         rules = reading.rules([schema])
 
         def run_tasks(staging: Location) -> Sequence[Receipt]:
-            with engine.reporting(progress):
-                receipts = spark_frames.stage(frame, job.pipeline, reading.columns, rules, staging)
+            receipts: list[Receipt] = engine.run_frame(frame, key, reading, rules, staging, progress)
             # A partition that is late, or has expired, looks like this. It must not replace good features.
             if is_dated(job.source_text) and not any(r.rows_read or r.stopped for r in receipts):
                 raise MissingInputError(f"{key}: there are no rows for {period}. Wait for the input.")

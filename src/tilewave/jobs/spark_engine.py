@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tilewave.errors import EngineError, MissingInputError, SpecError, shorten
+from tilewave.errors import DataError, EngineError, MissingInputError, SpecError, shorten
 from tilewave.jobs.engine import Progress, Tasks, encode_splits
 from tilewave.jobs.profile import Profile
 from tilewave.jobs.spark_session import connect, silence_client_logs, start
@@ -21,6 +22,8 @@ from tilewave.udfs.shipping import engine_failure
 
 # Spark Connect does not tell its clients the size of the cluster.
 _CONNECT_WORKERS = 8
+# SQL's class 22 is for bad values.
+_UNREADABLE = re.compile(r"(\[[A-Z_.]+\].*?) SQLSTATE: 22|(\[FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER\].*)")
 
 
 class SparkEngine:
@@ -48,7 +51,7 @@ class SparkEngine:
     ) -> list[Receipt]:
         from tilewave.udfs.spark_frames import collect_receipts
 
-        with self.reporting(progress):
+        with self._reporting(progress):
             numbers = self.session.range(0, len(tasks), 1, len(tasks))
             return collect_receipts(
                 numbers, reading.pipeline, _encode_partition, reading, rules, staging, tasks
@@ -73,8 +76,21 @@ class SparkEngine:
         except Exception as error:
             raise engine_failure("Spark", error) from error
 
+    def run_frame(
+        self, frame: Any, key: str, reading: Reading, rules: Rules, staging: Location, progress: Progress
+    ) -> list[Receipt]:
+        from tilewave.udfs.spark_frames import stage
+
+        try:
+            with self._reporting(progress):
+                return stage(frame, reading.pipeline, reading.columns, rules, staging)
+        except EngineError as error:
+            if found := _UNREADABLE.search(str(error.__cause__)):
+                raise DataError(f"{key}: {shorten(found[1] or found[2], 400)}") from error
+            raise
+
     @contextlib.contextmanager
-    def reporting(self, progress: Progress) -> Iterator[None]:
+    def _reporting(self, progress: Progress) -> Iterator[None]:
         if self._is_remote:
 
             def handler(stages: Any, **_: Any) -> None:

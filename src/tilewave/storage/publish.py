@@ -17,6 +17,7 @@ from tilewave.storage.manifest import MANIFEST, SUCCESS, FileName, Manifest, Rec
 
 WORK = "_tilewave"
 _COMMIT = "commit.json"
+_STAGED_MANIFEST = "manifest"
 # Tasks go on only while this file exists, so removing it stops them on any engine.
 OPEN = "open"
 _SWEEPS = 3
@@ -93,10 +94,12 @@ class Publication:
                     f"{self.folder}: a part that a worker wrote is not there. On a cluster, the output must "
                     "be a folder or a bucket that the driver and all workers share."
                 )
+        # Whatever needs room on the disk comes before the commit.
+        files.write_whole(self.staging / _STAGED_MANIFEST, manifest.to_bytes(), self.staging)
         obsolete = [part.name for part in self.previous.files] if self.previous else []
         if obsolete:
             # The old parts are about to go, so the new ones must outlast a power cut.
-            for name in staged.values():
+            for name in [*staged.values(), _STAGED_MANIFEST]:
                 files.flush_to_disk(self.staging / name)
         commit = _Commit(run=self.run, manifest=manifest, staged=staged, obsolete=obsolete)
         self._lease.confirm()
@@ -117,12 +120,15 @@ class Publication:
                 f"{self._work / _COMMIT}: this record of a stopped run is damaged. "
                 f"Remove {self.folder} and run again."
             ) from None
-        published, waiting = files.entries(self.folder), files.entries(self._work / commit.run)
+        staging = self._work / commit.run
+        published, waiting = files.entries(self.folder), files.entries(staging)
         if all(
             (waiting.get(commit.staged[part.name]) or published.get(part.name, {})).get("size") == part.bytes
             for part in commit.manifest.files
         ):
-            files.make_folder(self._work / commit.run)
+            files.make_folder(staging)
+            files.write_whole(staging / _STAGED_MANIFEST, commit.manifest.to_bytes(), staging)
+            files.flush_to_disk(staging / _STAGED_MANIFEST)
             self._apply(commit)
             return True
         # A part was lost since. The old output stays if it is whole, and half of one is no use.
@@ -143,10 +149,10 @@ class Publication:
             list(pool.map(lambda name: files.remove(self.folder / name), commit.obsolete))
             list(pool.map(lambda name: files.move(staging / moves[name], self.folder / name), moves))
         self._lease.confirm()
-        # By way of the run's folder, which is gone if another run has taken over since.
-        files.write_whole(self.folder / MANIFEST, commit.manifest.to_bytes(), staging)
+        # Both come from the run's folder, which is gone if another run has taken over since.
+        files.move(staging / _STAGED_MANIFEST, self.folder / MANIFEST)
         if commit.obsolete:
-            files.flush_to_disk(self.folder / MANIFEST)
+            files.flush_to_disk(self.folder)
         files.write_whole(self.folder / SUCCESS, b"", staging)
         files.remove(self._work / _COMMIT)
 

@@ -52,7 +52,7 @@ def _matches(pattern: Location) -> dict[Location, dict[str, Any] | None]:
     if root.is_local:
         names = dict.fromkeys(glob.glob(rest, root_dir=root.path, recursive=True))
     else:
-        paths = root.fs.glob(posixpath.join(root.path, rest), detail=True)
+        paths = root.fs.glob(posixpath.join(glob.escape(root.path), rest), detail=True)
         names = {path.removeprefix(root.path + "/"): info for path, info in paths.items()}
     named = rest.split("/")
     return {

@@ -1,0 +1,77 @@
+"""Runs `tilewave run` in a forked process, which gets SIGKILL just before its n-th change to the output.
+
+Forking saves importing Tilewave anew for each step. Each line of input is a request, and is answered with
+the exit code.
+"""
+
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+
+
+class Killer(subprocess.Popen):
+    def __init__(self):
+        super().__init__(
+            [sys.executable, "-P", __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+
+    def kills(self, step, output, *arguments, cause=signal.SIGKILL):
+        """False if the run has fewer steps, and so ended well."""
+        request = [step, cause, str(output), list(map(str, arguments)), dict(os.environ)]
+        print(json.dumps(request), file=self.stdin, flush=True)
+        code = int(self.stdout.readline())
+        assert code in (0, -cause if cause == signal.SIGKILL else 128 + cause)
+        return code != 0
+
+
+def run_until(step, cause, output, arguments, environment):
+    os.environ.update(environment)
+    changes = itertools.count(1)
+
+    def before_a_change():
+        if next(changes) == step:
+            os.kill(os.getpid(), cause)
+
+    def on_disk(event, values):
+        writes = event == "open" and values[2] & (os.O_WRONLY | os.O_RDWR)
+        if (writes or event in ("os.rename", "os.remove", "os.rmdir")) and str(values[0]).startswith(output):
+            before_a_change()
+
+    call = S3FileSystem._call_s3
+
+    async def in_a_bucket(self, method, *args, **kwargs):
+        if not method.startswith(("get_", "head_", "list_")):
+            before_a_change()
+        return await call(self, method, *args, **kwargs)
+
+    sys.addaudithook(on_disk)
+    S3FileSystem._call_s3 = in_a_bucket
+    sys.stdout = sys.stderr
+    try:
+        main(["run", *arguments])
+    except SystemExit as ending:
+        return ending.code
+
+
+if __name__ == "__main__":
+    from s3fs import S3FileSystem
+
+    import tilewave.cli.display
+    import tilewave.jobs.dask_engine
+    from tilewave.cli.main import main
+
+    # Loads the kernels once, for all children.
+    warm = [{"kind": "fourier", "columns": ["x"]}, {"kind": "hash", "columns": ["y"]}]
+    tilewave.Pipeline.from_dict({"features": warm}).encode_row({"x": 1, "y": "a"})
+    for line in sys.stdin:
+        if child := os.fork():
+            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+        else:
+            code = 1
+            try:
+                code = run_until(*json.loads(line))
+            finally:
+                os._exit(code)
