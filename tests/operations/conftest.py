@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 from support.killer import Killer
 from support.processes import Gate
@@ -18,6 +20,14 @@ def gate(shared_gate):
 def killer():
     with Killer() as process:
         yield process
+
+
+@pytest.fixture
+def deaf_port():
+    """A port that the test holds, and where nothing listens."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 @pytest.fixture(scope="session")

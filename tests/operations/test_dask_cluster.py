@@ -9,7 +9,7 @@ import pytest
 from distributed import Client
 from support.jobs import refused, run, write_job
 from support.operations import TWO_PARTS, assert_holds, profile_at, write_log
-from support.processes import TILEWAVE, Process, free_port, wait_for
+from support.processes import PATIENCE, TILEWAVE, Process, free_port, wait_for
 from support.spark_clusters import Environment
 
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -29,6 +29,9 @@ class Cluster(ExitStack):
         self.scheduler = self.enter_context(Process(*command, cwd=self.folder))
         wait_for(lambda: "Scheduler at" in self.scheduler.output, self.scheduler)
 
+    def client(self):
+        return Client(self.address, set_as_default=False, timeout=PATIENCE)
+
     def keep_workers(self, count, python=TILEWAVE[0]):
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         command = [python, "-m", "dask", "worker", self.address, "--nthreads", 1, "--no-nanny", *ON_LOOPBACK]
@@ -36,7 +39,7 @@ class Cluster(ExitStack):
             self.workers.append(self.enter_context(Process(*command, env=self.gate.env, cwd=self.folder)))
         while len(self.workers) > count:
             self.workers.pop().kill()
-        with Client(self.address, set_as_default=False, timeout=300) as client:
+        with self.client() as client:
             wait_for(lambda: len(client.nthreads()) == count, self.scheduler, *self.workers)
 
 
@@ -83,6 +86,25 @@ def test_a_worker_is_killed_mid_write(tmp_path, cluster, job, gate):
     assert_holds(tmp_path / "out", range(TWO_PARTS))
 
 
+def test_a_task_runs_again_while_its_first_attempt_still_lives(tmp_path, cluster, job, gate):
+    async def give_up_on(address, dask_scheduler):
+        await dask_scheduler.remove_worker(address, stimulus_id="silent", close=False)
+
+    cluster.keep_workers(2)
+    gate.arm()
+    with Process(*TILEWAVE, "run", job, *cluster.flags) as process, cluster.client() as client:
+        pid = gate.holder(process)["pid"]
+        address = next(address for address, found in client.run(os.getpid).items() if found == pid)
+        os.kill(pid, signal.SIGSTOP)
+        client.run_on_scheduler(give_up_on, address)
+        process.ends_with(0)
+    gate.release()
+    os.kill(pid, signal.SIGCONT)
+    # It learns that it was given up, and leaves once its task has ended.
+    next(worker for worker in cluster.workers if worker.pid == pid).wait(PATIENCE)
+    assert_holds(tmp_path / "out", range(TWO_PARTS))
+
+
 def test_a_cluster_without_workers_is_not_waited_for_for_ever(cluster, job, monkeypatch):
     cluster.keep_workers(0)
     monkeypatch.setattr("tilewave.jobs.dask_engine._SECONDS_TO_WAIT_FOR_A_WORKER", 0.2)
@@ -113,8 +135,8 @@ def test_the_scheduler_is_killed_mid_write(tmp_path, cluster, job, gate):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_scheduler_that_is_not_there(tmp_path, job):
+def test_a_scheduler_that_is_not_there(tmp_path, job, deaf_port):
     profile = tmp_path / "profile.yaml"
-    keys = {"engine": "dask", "address": f"tcp://127.0.0.1:{free_port()}"}
+    keys = {"engine": "dask", "address": f"tcp://127.0.0.1:{deaf_port}"}
     profile.write_text(json.dumps(keys | {"settings": {"distributed.comm.timeouts.connect": "0.3s"}}))
     assert "Dask cannot start" in refused(job, "--conf", profile, code=5)

@@ -1,5 +1,6 @@
 """Disks that refuse, inputs that are cut short, and tasks that run twice. The old output always stays."""
 
+import errno
 import gzip
 import os
 import re
@@ -8,6 +9,7 @@ import subprocess
 
 import pyarrow.parquet as pq
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 from support.jobs import refused, run, write_job
 from support.operations import TWO_PARTS, assert_holds, log_of, log_text, write_log
 from support.processes import TILEWAVE, Process
@@ -65,6 +67,26 @@ def test_a_folder_without_write_permission(tmp_path, job):
     with Process(*ordinary, *TILEWAVE, "run", job, cwd=tmp_path) as process:
         assert process.ends_with(7).err == "Error: out: cannot write: Permission denied\n"
     (tmp_path / "out").chmod(0o755)
+
+
+def test_a_disk_that_fails_while_publishing_and_then_recovers(tmp_path, monkeypatch):
+    write_log(tmp_path / "in.csv", range(3))
+    run(job := write_job(tmp_path, mode="overwrite"))
+    write_log(tmp_path / "in.csv", range(5))
+    remove = LocalFileSystem.rm_file
+
+    def remove_only_the_marker(self, path):
+        if not path.endswith("_SUCCESS"):
+            raise OSError(errno.EIO, "Input/output error")
+        remove(self, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalFileSystem, "rm_file", remove_only_the_marker)
+        assert "Input/output error" in refused(job, code=7)
+    # The lease of that run is still there, and its process, this one, still lives.
+    assert any(tmp_path.glob("out/_tilewave/*.lease"))
+    run(job)
+    assert_holds(tmp_path / "out", range(5))
 
 
 @pytest.mark.parametrize("kept", [0, 10, 0.5, -4])

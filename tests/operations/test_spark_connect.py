@@ -81,9 +81,9 @@ def test_a_table_and_a_query(tmp_path, server):
     assert "clicks_2025" in refused(job, *server.flags, "--date", "2025-01-01", code=3)
 
 
-def test_a_server_that_is_not_there_is_reported_soon_and_without_its_token(tmp_path, job, root):
+def test_a_server_that_is_not_there_is_reported_soon_and_without_its_token(tmp_path, job, root, deaf_port):
     profile = profile_at(
-        root / "conf/spark-connect.yaml", f"sc://127.0.0.1:{free_port()}/;token=4711", tmp_path
+        root / "conf/spark-connect.yaml", f"sc://127.0.0.1:{deaf_port}/;token=4711", tmp_path
     )
     with Process(*TILEWAVE, "run", job, "--conf", profile) as process:
         assert process.ends_with(5).err.startswith("Error: Spark Connect at 127.0.0.1 does not answer")

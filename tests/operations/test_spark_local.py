@@ -12,7 +12,7 @@ from support.processes import TILEWAVE, Process
 from support.spark_clusters import QUICK_JVM
 
 
-def test_a_backfill_is_quiet_retries_a_killed_task_and_stops_on_request(root, tmp_path, gate):
+def test_a_backfill_is_quiet_retries_a_killed_task_and_stops_on_ctrl_c(root, tmp_path, gate):
     write_log(tmp_path / "2025-01-01.csv", range(TWO_PARTS))
     write_log(tmp_path / "2025-01-02.csv", range(3), then="1,0,free,s1\n")
     write_log(tmp_path / "2025-01-03.csv", range(3))
@@ -24,12 +24,12 @@ def test_a_backfill_is_quiet_retries_a_killed_task_and_stops_on_request(root, tm
         gate.arm("2025-01-03")
         os.kill(worker, signal.SIGKILL)
         gate.holder(process)
-        process.terminate()
-        assert statuses(json.loads(process.ends_with(143).out)) == ["written", "bad_data"]
+        process.send_signal(signal.SIGINT)
+        assert statuses(json.loads(process.ends_with(130).out)) == ["written", "bad_data"]
         said = [
             line.split()[0] for line in process.err.splitlines() if not line.startswith(("Picked", "WARNING"))
         ]
-        assert said == ["Wrote", "Error", "To", "Stopped"], process.err
+        assert said == ["Wrote", "Error", "Stopped"], process.err
     assert_holds(tmp_path / "out/2025-01-01", range(TWO_PARTS))
     assert os.listdir(tmp_path / "out") == ["2025-01-01"]
 

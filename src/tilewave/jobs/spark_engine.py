@@ -10,10 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from tilewave.errors import DataError, EngineError, MissingInputError, SpecError, shorten
+from tilewave.errors import DataError, EngineError, MissingInputError, SpecError, TilewaveError, shorten
 from tilewave.jobs.engine import Progress, Tasks, encode_splits
 from tilewave.jobs.profile import Profile
-from tilewave.jobs.spark_session import connect, silence_client_logs, start
+from tilewave.jobs.spark_session import connect, lose_patience, silence_client_logs, start
 from tilewave.pipeline import Pipeline
 from tilewave.spec.location import Location
 from tilewave.storage.reading.source import Reading
@@ -39,11 +39,9 @@ class SparkEngine:
         silence_client_logs()
         running = None if self._is_remote else SparkSession.getActiveSession()
         self._is_own = running is None
-        try:
+        with _as_engine_failure():
             self.session: Any = running or (connect if self._is_remote else start)(address, profile)
-        except Exception as error:
-            raise engine_failure("Spark", error) from error
-        cores = _CONNECT_WORKERS if self._is_remote else self.session.sparkContext.defaultParallelism
+            cores = _CONNECT_WORKERS if self._is_remote else self.session.sparkContext.defaultParallelism
         self.workers: int = profile.workers or cores
 
     def run(
@@ -51,7 +49,7 @@ class SparkEngine:
     ) -> list[Receipt]:
         from tilewave.udfs.spark_frames import collect_receipts
 
-        with self._reporting(progress):
+        with _as_engine_failure(), self._reporting(progress):
             numbers = self.session.range(0, len(tasks), 1, len(tasks))
             return collect_receipts(
                 numbers, reading.pipeline, _encode_partition, reading, rules, staging, tasks
@@ -82,7 +80,7 @@ class SparkEngine:
         from tilewave.udfs.spark_frames import stage
 
         try:
-            with self._reporting(progress):
+            with _as_engine_failure(), self._reporting(progress):
                 return stage(frame, reading.pipeline, reading.columns, rules, staging)
         except EngineError as error:
             if found := _UNREADABLE.search(str(error.__cause__)):
@@ -120,7 +118,20 @@ class SparkEngine:
     def close(self) -> None:
         if self._is_own:
             with contextlib.suppress(Exception):
+                if self._is_remote:
+                    lose_patience(self.session)
                 self.session.stop()
+
+
+@contextlib.contextmanager
+def _as_engine_failure() -> Iterator[None]:
+    """Once the JVM is gone, any call fails."""
+    try:
+        yield
+    except TilewaveError:
+        raise
+    except Exception as error:
+        raise engine_failure("Spark", error) from error
 
 
 def _encode_partition(

@@ -3,7 +3,9 @@
 import logging
 import os
 import shutil
+import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,12 @@ from tilewave.errors import EngineError
 from tilewave.jobs.profile import Profile, under_spark_submit
 
 _QUIET_LOG = Path(__file__).with_name("log4j2.properties")
-_FIRST_CONTACT_RETRIES = 4
+_FEW_RETRIES = 4
 
 
 def silence_client_logs() -> None:
     """PySpark and Py4J log whole tracebacks of failures that Tilewave reports itself."""
+    warnings.filterwarnings("ignore", r"\[RETRIES_EXCEEDED\]")
     for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         logging.getLogger(logger).disabled = True
     logging.getLogger("py4j").setLevel(logging.CRITICAL)
@@ -27,13 +30,11 @@ def _is_not_from_py4j(record: logging.LogRecord) -> bool:
 
 
 def connect(address: str, profile: Profile) -> Any:
-    from pyspark.sql.connect.client.retries import DefaultPolicy
     from pyspark.sql.connect.session import SparkSession
 
     session = SparkSession.builder.remote(address).create()
-    # The usual patience, ten minutes, suits a job under way but not a wrong address.
     patient = session.client.get_retry_policies()
-    session.client.set_retry_policies([DefaultPolicy(max_retries=_FIRST_CONTACT_RETRIES)])
+    lose_patience(session)
     try:
         session.version  # noqa: B018
     except Exception as error:
@@ -50,6 +51,13 @@ def connect(address: str, profile: Profile) -> Any:
     return session
 
 
+def lose_patience(session: Any) -> None:
+    """A Connect client retries for ten minutes, which suits a job under way but not its start or its end."""
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+
+    session.client.set_retry_policies([DefaultPolicy(max_retries=_FEW_RETRIES)])
+
+
 def start(master: str, profile: Profile) -> Any:
     from pyspark import SparkConf, SparkContext
     from pyspark.sql import SparkSession
@@ -64,7 +72,12 @@ def start(master: str, profile: Profile) -> Any:
         settings |= {"spark.master": master} if master else {}
     else:
         settings = _own_settings(master or f"local[{profile.workers or '*'},4]")
-    return SparkSession.builder.config(map=settings | profile.settings).getOrCreate()
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    session = SparkSession.builder.config(map=settings | profile.settings).getOrCreate()
+    # PySpark's own handler calls the JVM in the middle of another call, and fails instead of interrupting.
+    if signal.getsignal(signal.SIGINT) is not on_ctrl_c:
+        signal.signal(signal.SIGINT, on_ctrl_c)
+    return session
 
 
 def _own_settings(master: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ The other half is `support.processes.Gate`.
 
 import json
 import os
+import signal
 import sys
 import time
 from importlib.machinery import PathFinder
@@ -54,3 +55,5 @@ class WrapWrites:
 
 if "TEST_GATE" in os.environ:
     sys.meta_path.insert(0, WrapWrites())
+    # Tests that were started in the background pass on that Ctrl-C is ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
