@@ -16,8 +16,10 @@ from tilewave.kernels.compiler import Floats
 
 RECIPE = Path(__file__).with_name("recommended.yaml")
 # A grid's name, its width in spreads, and its weight.
-_MEASUREMENT_GRIDS = (("tiles", 2, 0.2),)
+_MEASUREMENT_GRIDS = (("coarse", 3, 0.5), ("fine", 0.4, 0.08))
 _PLACE_GRIDS = (("region", 1 / 2, 0.35), ("area", 1 / 8, 0.35), ("spot", 1 / 32, 0.35))
+# A measurement whose upper tail is this much longer than its lower one is read on a log scale.
+_SKEW = 1.3
 # The size of a hash, by the most distinct values that it serves.
 _HASH_SIZES = ((10, 1024), (300, 16_384), (np.inf, 262_144))
 
@@ -113,24 +115,30 @@ def _spread(present: Floats) -> float:
 
 
 def _measurement(column: Column) -> list[Entry]:
-    present, read = column.present, {"columns": [column.name]}
-    spread, middle = _spread(present), float(np.quantile(present, 0.5, method="lower"))
-    center = round(middle, 1 - int(np.floor(np.log10(spread))))
-    trend: Entry = {"kind": "numeric", **read, "center": center, "scale": spread}
+    present, read = column.present, dict[str, Any](columns=[column.name])
+    low, middle, high = np.quantile(present, [0.05, 0.5, 0.95], method="lower")
+    if present.min() >= 0 and high > 1.5 * low > 0 and high - middle > _SKEW * (middle - low) > 0:
+        read |= {"transform": "log", "unit": _rounded(low / 4)}
+        present = np.log2(1 + present / read["unit"])
+    spread = _spread(present)
+    center = round(float(np.quantile(present, 0.5, method="lower")), 1 - int(np.floor(np.log10(spread))))
+    trend = {"kind": "numeric", **read, "center": center, "scale": spread}
     if np.abs(present / spread - center / spread).max() > 30:
         # Waves stay within [-1, 1], so an outlier such as 9999 cannot swamp a model.
         trend = {"kind": "fourier", **read, "scales": [_rounded(spread * times) for times in (1.5, 4, 16)]}
-    return [
-        trend,
-        *(
-            {"kind": "tiles", **read, **_grid(name, weight, 1024), "width": _rounded(spread * width)}
-            for name, width, weight in _MEASUREMENT_GRIDS
-        ),
+    tiles = [
+        {
+            "kind": "tiles",
+            **read,
+            "name": f"{{column}}_{name}",
+            "width": _rounded(spread * width),
+            "tilings": 8,
+            "size": 1024,
+            "weight": weight,
+        }
+        for name, width, weight in _MEASUREMENT_GRIDS
     ]
-
-
-def _grid(name: str, weight: float, size: int) -> Entry:
-    return {"name": f"{{column}}_{name}", "tilings": 8, "size": size, "weight": weight}
+    return [trend, *tiles]
 
 
 def _places(columns: Sequence[Column]) -> Iterator[tuple[Column, Column]]:
@@ -148,8 +156,11 @@ def _place(*axes: Column) -> list[Entry]:
     crosses = [
         {
             "kind": "cross",
+            "name": f"{{column}}_{name}",
             "of": [{"column": axis.name, "width": _rounded(spread * width)} for axis in axes],
-            **_grid(name, weight, 65_536),
+            "tilings": 8,
+            "size": 65_536,
+            "weight": weight,
         }
         for name, width, weight in _PLACE_GRIDS
     ]

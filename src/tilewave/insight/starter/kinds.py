@@ -122,4 +122,5 @@ def _is_count(present: Floats, is_whole: bool) -> bool:
     if present.min() == present.max() or np.mean(present == 0) > 0.25:
         return True
     typical, large = np.quantile(np.abs(present[present != 0]), [0.5, 0.99])
-    return bool(large >= (4 if is_whole else 8) * typical)
+    is_tally = is_whole and np.mean(present < 0) < 0.2
+    return bool(large >= (4 if is_tally else 10) * typical)

@@ -1,0 +1,1 @@
+"""How well models learn from Tilewave's features, beside encoders that need a statistics pass."""
