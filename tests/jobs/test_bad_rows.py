@@ -47,3 +47,13 @@ def test_the_budget_is_for_all_tasks_together(tmp_path):
     (tmp_path / "in.csv").write_text("id,click,price,site\n" + half + half)
     refused(write_job(tmp_path, job={"max_bad_rows": 1}), code=4)
     assert not (tmp_path / "out").exists()
+
+
+def test_rows_of_files_that_are_encoded_together_keep_their_places(tmp_path):
+    for day in range(20):
+        (tmp_path / f"{day:02}.csv").write_text(
+            "id,click,price,site\n" + "1,0,1,a\n" * 900 * day + "2,0,x,a\n"
+        )
+    run(write_job(tmp_path, path="*.csv", job={"max_bad_rows": 20}))
+    places = [(reject["file"][-6:], reject["line"]) for reject in rejects_of(tmp_path / "out")]
+    assert places == [(f"{day:02}.csv", 900 * day + 2) for day in range(20)]

@@ -12,10 +12,10 @@ from tilewave.columns.buffers import from_numpy
 from tilewave.columns.numbers import read_numbers
 from tilewave.errors import BadValuesError, DataError, SpecError, TilewaveError
 from tilewave.pipeline import Pipeline
-from tilewave.pipeline.batches import assemble, batch_rows, output_schema, read_label, resized, row_values
+from tilewave.pipeline.batches import assemble, batch_rows, output_schema, read_label, row_values
 from tilewave.spec.location import Location
 from tilewave.storage import files
-from tilewave.storage.chunks import Chunk, Reject, table_chunk
+from tilewave.storage.chunks import Chunk, Reject, regrouped, table_chunk
 from tilewave.storage.conform import conform
 from tilewave.storage.health import Counts, Health, WatchedColumns
 from tilewave.storage.manifest import Part
@@ -113,30 +113,29 @@ class _Task:
             self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
 
     def batches(self, chunks: Iterable[Chunk]) -> Iterator[pa.RecordBatch]:
-        # A chunk that is only a little too long costs less whole than in two halves.
-        rows = batch_rows(self.pipeline) * 5 // 4
+        # Batches of exactly one row group spare the writer a copy of the features.
+        for chunk in regrouped(self._counted(chunks), batch_rows(self.pipeline)):
+            self.look_for_run()
+            encoded = self._encode_good_rows(chunk)
+            self._keep_to_budget()
+            if encoded is not None:
+                yield encoded
+
+    def _counted(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
             self.receipt.rows_read += chunk.batch.num_rows + len(chunk.rejects)
             self.receipt.rejects += chunk.rejects
             if chunk.lines:
                 self.receipt.lines[chunk.lines.file, chunk.lines.offset] = chunk.lines.number
-            first = 0
-            for batch in resized([chunk.batch], rows):
-                self.look_for_run()
-                encoded = self._encode_good_rows(batch, chunk, first)
-                first += batch.num_rows
-                self._keep_to_budget()
-                if encoded is not None:
-                    yield encoded
             self._keep_to_budget()
+            yield chunk
 
     def _keep_to_budget(self) -> None:
         if len(self.receipt.rejects) > self.rules.max_bad_rows:
             raise _Stop
 
-    def _encode_good_rows(self, batch: pa.RecordBatch, chunk: Chunk, first: int) -> pa.RecordBatch | None:
-        origins = np.arange(first, first + batch.num_rows)
-        rules = self.rules
+    def _encode_good_rows(self, chunk: Chunk) -> pa.RecordBatch | None:
+        batch, origins, rules = chunk.batch, np.arange(chunk.batch.num_rows), self.rules
         while batch.num_rows:
             try:
                 source = WatchedColumns(
