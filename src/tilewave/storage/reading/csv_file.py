@@ -61,6 +61,7 @@ def _parse_regular(block: Block, layout: CsvLayout, columns: Sequence[str]) -> l
                 include_columns=used,
                 null_values=[""],
                 strings_can_be_null=True,
+                check_utf8=not content.isascii(),
             ),
         )
     except pa.ArrowInvalid:
