@@ -47,7 +47,8 @@ def command(folder: Path, rows: int) -> None:
     from tilewave.spec.location import Location
     from tilewave.storage.files import doing
 
-    job_file, log_file, log = folder / "job.yaml", folder / "synthetic-clicks.tsv", synthetic_log(rows)
+    job_file, log_file = folder / "job.yaml", folder / "synthetic-clicks.tsv"
+    log = synthetic_log(rows, most_categories=1000)
     text = _FIRST_LINE + _JOB.format(counts=", ".join(COUNTS), categories=", ".join(CATEGORIES))
     with doing("write", Location.parse(folder)):
         if job_file.exists() and job_file.read_bytes() != text.encode():

@@ -11,7 +11,7 @@ CATEGORIES = [f"C{number}" for number in range(1, 27)]
 _VOCABULARIES = (4, 20, 100, 1_000, 10_000, 100_000, 1_000_000)
 
 
-def synthetic_log(rows: int, seed: int = 0) -> pa.Table:
+def synthetic_log(rows: int, seed: int = 0, most_categories: int = 1_000_000) -> pa.Table:
     """Heavy tails, blanks and hex ids. Clicks depend on some columns, in the same way under every seed."""
     random = np.random.default_rng(seed)
     logit, columns = np.full(rows, -1.3), {}
@@ -25,7 +25,8 @@ def synthetic_log(rows: int, seed: int = 0) -> pa.Table:
         )
         columns[name] = from_numpy(values, missing)
     for index, name in enumerate(CATEGORIES):
-        ranks = (_VOCABULARIES[index % len(_VOCABULARIES)] ** random.random(rows)).astype(np.uint64)
+        vocabulary = min(most_categories, _VOCABULARIES[index % len(_VOCABULARIES)])
+        ranks = (vocabulary ** random.random(rows)).astype(np.uint64)
         ids = ((ranks + np.uint64(index << 24)) * np.uint64(2_654_435_761)).astype(">u4")
         missing = random.random(rows) < (0.0, 0.03, 0.0, 0.4)[index % 4]
         logit += np.where(missing, 0, 0.5 / (1 + index / 4) * np.cos(ids.astype(float)))
