@@ -5,6 +5,7 @@ python examples/ctr/spark_logistic.py out/ctr out/logistic
 """
 
 import argparse
+import os
 
 from common import SPLITS, measures
 from pyspark.ml import PipelineModel
@@ -53,6 +54,8 @@ def main(arguments=None):
     parser.add_argument("model", help="a new folder for the model")
     add_learner_options(parser)
     options = parser.parse_args(arguments)
+    if os.path.exists(options.model):
+        parser.error(f"{options.model} is already there. Remove it, or choose another folder.")
 
     spark = session()
     datasets = [tilewave.open(options.features, split=split) for split in SPLITS]

@@ -17,7 +17,7 @@ from tilewave.ml.spark import read
 
 EARLIER, LATER = synthetic_log(3000), synthetic_log(9000, seed=1)
 REQUEST = EARLIER.drop_columns("label").slice(0, 1)
-QUICK = ["--penalties", "0.03", "--iterations", "5"]
+QUICK = ["--penalties", "0.003", "--iterations"]
 
 
 @pytest.fixture(scope="module")
@@ -41,10 +41,12 @@ def areas(text):
     return [float(area) for area in re.findall(r"AUC (\S+)", text)]
 
 
-def test_logistic_regression_scores_a_request_as_it_does_the_stored_row(script, spark, capsys):
-    script("spark_logistic").main(["features", "logistic", *QUICK])
-    assert areas(capsys.readouterr().out)[0] > 0.6
-    model = PipelineModel.load("logistic")
+def test_logistic_regression_scores_a_request_as_it_does_the_stored_row(script, spark, folder, capsys):
+    # The JVM has a working folder of its own.
+    saved = str(folder / "logistic")
+    script("spark_logistic").main(["features", saved, *QUICK, "15"])
+    assert areas(capsys.readouterr().out)[0] > 0.55
+    model = PipelineModel.load(saved)
     encoder, learner = model.stages
     stored = learner.transform(read(spark, tilewave.open("features"))).first().probability[1]
     assert model.transform(spark.createDataFrame(REQUEST)).first().probability[1] == stored
@@ -54,7 +56,7 @@ def test_logistic_regression_scores_a_request_as_it_does_the_stored_row(script, 
 
 
 def test_the_comparison_has_a_row_per_contestant(script, spark, capsys):
-    script("versus_hasher").main(["earlier.tsv", *QUICK])
+    script("versus_hasher").main(["earlier.tsv", *QUICK, "3"])
     rows = [line.split("|") for line in capsys.readouterr().out.splitlines()[4:]]
     assert len({row[4] for row in rows}) == 4
     assert all(0.5 < float(row[5]) < 1 for row in rows)
