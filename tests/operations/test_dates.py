@@ -161,6 +161,10 @@ def test_hours(tmp_path):
     assert statuses(backfill(job, 1, 1, code=3)) == ["written", *["missing_input"] * 22, "skipped"]
     for hour in (0, 23):
         assert_holds(tmp_path / f"out/dt=2025-01-01/hr={hour:02}", ids(hour))
+    (tmp_path / "out/dt=2025-01-01/hr=05").mkdir()
+    verified = cli("verify", tmp_path / "out")
+    assert (verified.exit_code, verified.stdout.count("is complete")) == (3, 2)
+    assert "hr=05: there is no _manifest.json" in verified.stderr
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,17 @@ def test_a_disk_that_fails_while_publishing_and_then_recovers(tmp_path, monkeypa
     assert_holds(tmp_path / "out", range(5))
 
 
+def test_a_file_system_that_cannot_flush_still_takes_a_replacement(tmp_path, monkeypatch):
+    def unsupported(_):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", unsupported)
+    for rows in (3, 5):
+        write_log(tmp_path / "in.csv", range(rows))
+        run(write_job(tmp_path, mode="overwrite"))
+    assert_holds(tmp_path / "out", range(5))
+
+
 @pytest.mark.parametrize("kept", [0, 10, 0.5, -4])
 @pytest.mark.parametrize("name", ["b.csv.gz", "b.parquet"])
 def test_an_input_that_is_cut_short(tmp_path, job, two_workers, name, kept):

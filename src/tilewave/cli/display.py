@@ -54,7 +54,7 @@ def _line(outcome: Outcome, one_of_many: bool) -> str:
         return f"Error{f' on {outcome.period}' if one_of_many else ''}: {outcome.error}"
     manifest, rows = outcome.written.manifest, outcome.written.manifest.rows
     if outcome.written.skipped:
-        return f"Skipped {outcome.folder}: its {counted(rows.written, 'row')} are up to date."
+        return f"Skipped {outcome.folder}: up to date, with {counted(rows.written, 'row')}."
     size = decimal(sum(part.bytes for part in manifest.parts))
     line = (
         f"Wrote {counted(rows.written, 'row')} to {outcome.folder}: "

@@ -11,19 +11,21 @@ def command(output: tuple[str, ...]) -> None:
     \b
     Examples:
       tilewave verify features/dt=2025-01-31
-      tilewave verify 's3://bucket/features/dt=*'
+      tilewave verify features
+      tilewave verify 's3://bucket/features/dt=2025-01-*'
     """
     from tilewave.cli.display import counted
     from tilewave.errors import TilewaveError
     from tilewave.spec.location import Location
     from tilewave.storage.files import doing
     from tilewave.storage.reading.listing import matches
-    from tilewave.storage.verify import verify
+    from tilewave.storage.verify import partitions_of, verify
 
     folders = []
     for pattern in map(Location.parse, output):
         with doing("list", pattern):
-            folders += sorted(matches(pattern), key=str) or [pattern]
+            for match in sorted(matches(pattern), key=str) or [pattern]:
+                folders += partitions_of(match)
     exit_code = 0
     for folder in folders:
         try:

@@ -1,6 +1,7 @@
 """The few file operations that publishing needs, alike on a disk and in an object store."""
 
 import contextlib
+import errno
 import os
 import posixpath
 import uuid
@@ -74,6 +75,10 @@ def flush_to_disk(location: Location) -> None:
             descriptor = os.open(location.path, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
+            except OSError as error:
+                # Some network file systems cannot flush a folder.
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                    raise
             finally:
                 os.close(descriptor)
 

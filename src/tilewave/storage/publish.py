@@ -120,6 +120,7 @@ class Publication:
                 f"{self._work / _COMMIT}: this record of a stopped run is damaged. "
                 f"Remove {self.folder} and run again."
             ) from None
+        self._lease.confirm()
         staging = self._work / commit.run
         published, waiting = files.entries(self.folder), files.entries(staging)
         if all(

@@ -35,6 +35,15 @@ def listing_problems(folder: Location, manifest: Manifest) -> list[str]:
     return problems + [f"{name} is not in the manifest" for name in sorted(strays) if name[0] not in "._"]
 
 
+def partitions_of(folder: Location) -> list[Location]:
+    """The folder itself or, if it holds Hive-style folders such as `dt=2025-01-31`, theirs."""
+    present = files.entries(folder)
+    names = sorted(name for name, info in present.items() if "=" in name and files.is_folder(info))
+    if MANIFEST in present or not names:
+        return [folder]
+    return [partition for name in names for partition in partitions_of(folder / name)]
+
+
 def verify(folder: Location) -> Manifest:
     """Also read every file, for its checksum and its row count."""
     manifest = open_complete(folder)
