@@ -1,6 +1,7 @@
 """Run with `python -m benchmarks.quality`. Tables go to standard output, and progress to standard error."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -10,7 +11,7 @@ from benchmarks.quality.contenders import CONTENDERS
 from benchmarks.quality.runs import DRIFTS, GROWTH, Runs
 
 LEARNERS = {"linear": "Logistic regression", "mlp": "MLP"}
-DRIFTING = "criteo_numeric"
+DRIFTING, RESCALED = "criteo_numeric", "wine"
 
 
 def _some_of(flag: str, names: dict, noun: str):
@@ -18,6 +19,14 @@ def _some_of(flag: str, names: dict, noun: str):
         flag, f"{noun}s", multiple=True, default=list(names), type=click.Choice(list(names)),
         help="May be repeated. By default, all.",
     )  # fmt: skip
+
+
+def _rescaled(runs: Runs) -> tables.Results:
+    results = {}
+    for title, rescale in datasets.RESCALINGS.items():
+        changed = replace(runs, task=replace(runs.task, numbers=rescale(runs.task.numbers)))
+        results[title] = {key: changed.encoded(contender, "linear") for key, contender in CONTENDERS.items()}
+    return results
 
 
 @click.command()
@@ -58,6 +67,8 @@ def main(data_sets: list[str], learners: list[str], splits: int, rows: int | Non
     if DRIFTING in runs and "linear" in learners:
         drifted = {title: column(DRIFTING, "linear", drift) for drift, title in DRIFTS.items()}
         sections[f"Log loss after {GROWTH}-fold growth"] = tables.losses(drifted)
+    if RESCALED in runs and "linear" in learners:
+        sections["White wine in other units"] = tables.gaps({LEARNERS["linear"]: _rescaled(runs[RESCALED])})
     click.echo("\n\n".join(f"### {title}\n\n{table}" for title, table in sections.items()))
 
 

@@ -23,6 +23,14 @@ TITLES = {
     "adult": "Adult",
     "wine": "White wine",
 }
+# The same information in other units, and in a narrow range far from zero.
+RESCALINGS = {
+    "Times 1e-6": lambda numbers: numbers * 1e-6,
+    "Times 1e6": lambda numbers: numbers * 1e6,
+    "Centred": lambda numbers: numbers - numbers.mean(),
+    "Plus 100 deviations": lambda numbers: numbers + 100 * numbers.std(),
+    "Plus 10,000 deviations": lambda numbers: numbers + 10_000 * numbers.std(),
+}
 
 
 class Split(NamedTuple):

@@ -71,7 +71,7 @@ def _classify(name: str, array: pa.Array, decimal_comma: bool) -> Column:
     if set(present) <= {0, 1} and not names.says_amount(name) and share_matching(texts, r"[.,]") == 0:
         return Column(name, "category", distinct=distinct)
     is_whole = bool((present == np.floor(present)).all())
-    if is_whole and len(present) >= 100 and (np.diff(present) == 1).all():
+    if is_whole and len(present) >= 100 and (present[1:] - 1 == present[:-1]).all() and np.ptp(present):
         return Column(name, "row id")
     if is_whole and _is_code(name, texts, present):
         return Column(name, "code", distinct=distinct)
@@ -99,7 +99,7 @@ def _is_code(name: str, texts: pa.Array, present: Floats) -> bool:
     if names.says_amount(name) or names.says_time(name):
         return False
     # Leading zeros, or more digits than any count has.
-    return share_matching(texts, r"^(0\d+|-?\d{16,})$") > 0.01 or _is_scattered(present)
+    return share_matching(texts, r"^(0\d+|-?\d{16,20})$") > 0.01 or _is_scattered(present)
 
 
 def _is_scattered(present: Floats) -> bool:
@@ -123,4 +123,4 @@ def _is_count(present: Floats, is_whole: bool) -> bool:
         return True
     typical, large = np.quantile(np.abs(present[present != 0]), [0.5, 0.99])
     is_tally = is_whole and np.mean(present < 0) < 0.2
-    return bool(large >= (4 if is_tally else 10) * typical)
+    return bool(large / (4 if is_tally else 10) >= typical)

@@ -56,12 +56,25 @@ def read_first_rows(pattern: Location, keys: dict[str, Any], label: str | None) 
         notes.append(f"Columns that share a name are left out: {shorten(', '.join(repeated))}.")
     if file.format != "parquet":
         notes += _unreadable_line(Preview(file, table))
-    if missing := spelling.missing_words(spelling.text_columns(table)):
+    if missing := _missing(table, label):
         keys = keys | {"missing": missing}
         table = pa.Table.from_batches([conform(batch, {}, missing, False) for batch in table.to_batches()])
     if layout and spelling.has_decimal_commas(spelling.text_columns(table), layout.separator):
         keys = keys | {"decimal": ","}
     return FirstRows(table, keys, label, notes)
+
+
+def _missing(table: pa.Table, label: str | None) -> list[str]:
+    words = spelling.missing_words(spelling.text_columns(table))
+    for texts in spelling.text_columns(table.select([label] if label else [])):
+        values = set(texts.drop_null().to_pylist())
+        gaps = set(filter(spelling.is_missing_word, values))
+        # Beside yes and no, NA is missing. Beside click alone, none is the other class.
+        if len(values - gaps) == 2:
+            words |= gaps
+        elif len(values) == 2 and not any(map(spelling.is_number, values)):
+            words -= values
+    return sorted(words)
 
 
 def _has_header(start: Preview) -> bool:

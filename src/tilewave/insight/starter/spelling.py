@@ -37,7 +37,7 @@ def text_columns(table: pa.Table) -> list[pa.Array]:
     return [array for array in map(plain, table.columns) if array.type == pa.string()]
 
 
-def missing_words(columns: Iterable[pa.Array]) -> list[str]:
+def missing_words(columns: Iterable[pa.Array]) -> set[str]:
     """Words among numbers or dates. Among other text, NA may well be Namibia."""
     found: set[str] = set()
     for texts in columns:
@@ -49,7 +49,7 @@ def missing_words(columns: Iterable[pa.Array]) -> list[str]:
         are_slips = len(unusual) <= 3 and sum(counts[word] for word in unusual) <= counts.total() / 100
         if len(words) < len(counts) and are_slips:
             found |= words
-    return sorted(found)
+    return found
 
 
 def has_decimal_commas(columns: list[pa.Array], separator: str | None) -> bool:
