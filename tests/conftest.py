@@ -15,6 +15,9 @@ os.environ.update(
     AWS_SECRET_ACCESS_KEY="dummy-secret",
     AWS_DEFAULT_REGION="us-east-1",
     MPLBACKEND="agg",
+    # Short-lived JVMs start sooner without the optimizing compiler, and test processes share the cores.
+    SPARK_SUBMIT_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    OMP_NUM_THREADS="1",
     PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
 )
 
@@ -53,7 +56,7 @@ def spark(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def dask_cluster():
-    """Two worker processes. Connect with `with Client(dask_cluster):`, so that other tests stay on threads."""
+    """Two worker processes. Use `with Client(dask_cluster):`, so that other tests stay on threads."""
     from distributed import LocalCluster
 
     with LocalCluster(

@@ -57,3 +57,19 @@ def test_rows_of_files_that_are_encoded_together_keep_their_places(tmp_path):
     run(write_job(tmp_path, path="*.csv", job={"max_bad_rows": 20}))
     places = [(reject["file"][-6:], reject["line"]) for reject in rejects_of(tmp_path / "out")]
     assert places == [(f"{day:02}.csv", 900 * day + 2) for day in range(20)]
+
+
+def test_a_bad_record_with_line_breaks_is_set_aside_whole(tmp_path):
+    record = '"1\n7,0,1,a\n2",0'
+    (tmp_path / "in.csv").write_text(f"id,click,price,site\n{record}\n3,0,1,a\n")
+    run(write_job(tmp_path, multiline=True, job={"max_bad_rows": 9}))
+    assert [row["id"] for row in rows_of(tmp_path / "out")] == ["3"]
+    assert [reject["text"] for reject in rejects_of(tmp_path / "out")] == [record]
+
+
+def test_a_failed_export_does_not_wipe_out_good_features(tmp_path):
+    run(job := job_with(tmp_path, 3))
+    for rows, code in [("", 3), ("1,0,high,a\n", 4)]:
+        (tmp_path / "in.csv").write_text("id,click,price,site\n" + rows)
+        assert "left alone" in refused(job, code=code)
+    assert len(rows_of(tmp_path / "out")) == 2

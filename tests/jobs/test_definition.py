@@ -51,3 +51,15 @@ def test_a_file_of_unknown_format_is_named(tmp_path):
     (tmp_path / "day_0").write_text(LOG)
     assert "Set the input's `format`" in refused(write_job(tmp_path, path="day_0"), code=2)
     run(write_job(tmp_path, path="day_0", format="csv"))
+
+
+def test_an_output_inside_a_feature_folder_is_refused(tmp_path):
+    (tmp_path / "in.csv").write_text(LOG)
+    run(job := write_job(tmp_path))
+    assert "inside the feature folder" in refused(job, "--output", tmp_path / "out" / "a" / "b", code=6)
+    assert not (tmp_path / "out" / "a").exists()
+
+
+def test_a_kept_column_that_the_output_path_repeats_gets_a_warning(tmp_path):
+    (tmp_path / "in.csv").write_text(LOG)
+    assert "Drop it from `keep`" in run(write_job(tmp_path, output="out/id=1")).stderr

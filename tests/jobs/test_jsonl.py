@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.jobs import refused, rejects_of, rows_of, run, write_job
+from support.jobs import cli, refused, rejects_of, rows_of, run, write_job
 
 from tilewave import Pipeline
 
@@ -76,3 +76,37 @@ def test_a_key_that_no_line_shows_must_be_declared(tmp_path):
     assert "`types`" in refused(job_over(tmp_path, records), code=2)
     run(job_over(tmp_path, records, types={"site": "string"}))
     assert rows_of(tmp_path / "out") == served(records)
+
+
+@pytest.mark.parametrize("irregular", [[], [""]])
+def test_options_do_not_depend_on_the_neighbouring_lines(tmp_path, irregular):
+    run(job_over(tmp_path, [USUAL | {"price": -999}, *irregular], missing=["-999"]))
+    assert rows_of(tmp_path / "out") == served([USUAL | {"price": None}])
+    half = [USUAL | {"price": 1.5}, *irregular]
+    assert "holds a point" in refused(job_over(tmp_path, half, output="b", decimal=","), code=4)
+    assert '"site"' in refused(job_over(tmp_path, half, output="b", types={"site": "boolean"}), code=4)
+
+
+def test_a_key_s_spelling_is_learnt_from_other_files_and_must_be_one(tmp_path):
+    late = [{"price": 1, "tags": ["a"]}] * 9000 + [{"Site": "x"}]
+    (tmp_path / "late.jsonl").write_text("\n".join(map(json.dumps, late)))
+    job = job_over(tmp_path, [{"Site": "x"}])
+    run(job, "--input", tmp_path / "*.jsonl")
+    assert rows_of(tmp_path / "out")[-1:] == served([{"site": "x"}])
+    assert 'columns named "site"' in refused(job_over(tmp_path, [late[0], {"Site": 1}, {"SITE": 1}]), code=2)
+
+
+def test_a_hashed_list_can_be_kept(tmp_path):
+    job_over(tmp_path, [USUAL, {"tags": [7]}])
+    run(write_job(tmp_path, PIPELINE | {"keep": ["tags"]}, "in.jsonl"))
+    assert [row["tags"] for row in rows_of(tmp_path / "out")] == [["a", "b"], ["7"]]
+
+
+def test_init_leaves_out_objects_and_reads_on_through_small_files(tmp_path):
+    for country in range(4):
+        (folder := tmp_path / "logs" / f"country={country}").mkdir(parents=True)
+        records = ({"click": row % 2, "site": f"s{country}", "geo": {"a": 1}} for row in range(20))
+        (folder / "0.jsonl").write_text("\n".join(map(json.dumps, records)))
+    said = cli("init", tmp_path / "logs", "--label", "click", "--out", tmp_path / "job.yaml").output
+    assert "objects are left out: geo" in said and "by hand: country" in said
+    assert "Wrote 80 rows" in run(tmp_path / "job.yaml").output

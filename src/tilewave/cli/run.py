@@ -102,11 +102,20 @@ def _run(
     from tilewave.jobs.profile import choose_profile
     from tilewave.jobs.runner import Runner
     from tilewave.jobs.schedule import periods_of
+    from tilewave.storage.reading.listing import folder_columns
 
     loaded = Job.from_file(job, input=source, output=output, mode=mode)
     periods = periods_of(loaded, date, first, last)
     profile = choose_profile(conf, engine, needs_spark=loaded.input is None)
     summary.update(engine=profile.engine, fingerprint=loaded.pipeline.fingerprint)
+    for column in set(loaded.pipeline.keep) & set(
+        folder_columns(loaded.output_template.on(periods[0]) / "part")
+    ):
+        click.echo(
+            f'Warning: the output\'s path gives the column "{column}" too, and pyarrow and pandas cannot '
+            "read the folder above with both. Drop it from `keep`.",
+            err=True,
+        )
     with Runner(loaded, profile, allow_mixed) as runner:
         for outcome in run_and_show(runner, periods, to_stderr=as_json):
             outcomes.append(outcome)

@@ -77,7 +77,10 @@ def _problem(text: str) -> str:
     if re.search(r"\d{4}-\d\d-\d\d", text):
         return "is not a number. To read timestamps, give the feature `format: iso`."
     if re.search(r"\d,\d", text):
-        return 'is not a number. For a decimal comma, set `decimal: ","` in the job\'s input.'
+        return (
+            'is not a number. If the comma is a decimal mark, set `decimal: ","` in the job\'s input; '
+            "if it groups thousands, save the file without it."
+        )
     return (
         "is not a number. If it means missing, make it null, or list it under `missing` in the job's input."
     )

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tilewave.columns.source import ArrowColumns
-from tilewave.encoders import Cyclic, Hash, Numeric
+from tilewave.encoders import Cyclic, Numeric
 from tilewave.encoders.base import Encoder
 from tilewave.errors import SpecError, suggest
 from tilewave.insight.intervals import Interval, has_tiles, tiles_around, transformed
@@ -18,9 +18,9 @@ from tilewave.insight.waves import wave_heading, waves_of
 from tilewave.pipeline import Feature, Pipeline
 from tilewave.pipeline.display import place_of
 from tilewave.pipeline.program import Ragged
-from tilewave.storage.conform import conform
 from tilewave.storage.health import Measure, measures_of
 from tilewave.storage.reading.options import InputOptions
+from tilewave.storage.reading.source import Reading
 
 Table = list[Sequence[str]]
 
@@ -63,21 +63,18 @@ def _values_by_column(pipeline: Pipeline, assignments: Sequence[str]) -> dict[st
 
 
 def _one_row(pipeline: Pipeline, options: InputOptions, given: dict[str, list[str]]) -> ArrowColumns:
-    entries = pipeline.spec.features
-    lists = {
-        c for e in entries if isinstance(e, Hash) and e.max_length and not e.delimiter for c in e.columns
-    }
+    reading = Reading(pipeline, options)
     row = {}
     for _, column, _ in pipeline.spec.feature_inputs():
         texts = given.get(column, [])
-        if column in lists:
+        if column in reading.list_columns:
             row[column] = pa.array([texts], pa.list_(pa.string()))
         elif len(texts) > 1:
             raise SpecError(f'the column "{column}" is given twice. Explain one value at a time.')
         else:
             row[column] = pa.array([texts[0] if texts else None], pa.string())
-    comma = options.decimal == ","
-    return ArrowColumns(conform(pa.record_batch(row), options.arrow_types(), options.missing, comma), comma)
+    rules = reading.rules([])
+    return ArrowColumns(rules.conform(pa.record_batch(row)), rules.decimal_comma)
 
 
 def _explain(feature: Feature, source: ArrowColumns, values: NDArray[np.generic]) -> Explanation:

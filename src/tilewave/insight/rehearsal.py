@@ -16,7 +16,6 @@ from tilewave.pipeline import Pipeline
 from tilewave.pipeline.batches import assemble, row_values
 from tilewave.spec.location import Location
 from tilewave.storage.chunks import Chunk
-from tilewave.storage.conform import conform
 from tilewave.storage.manifest import Manifest
 from tilewave.storage.output import Output
 from tilewave.storage.reading.listing import list_files
@@ -83,9 +82,7 @@ def _previews(pipeline: Pipeline, rules: Rules, chunks: list[Chunk]) -> list[tup
     previews: list[tuple[Row, Row]] = []
     for row in _single_rows(chunks):
         with contextlib.suppress(BadValuesError):
-            source = ArrowColumns(
-                conform(row, rules.types, rules.missing, rules.decimal_comma), rules.decimal_comma
-            )
+            source = ArrowColumns(rules.conform(row), rules.decimal_comma)
             previews.append((_values(row), _values(assemble(pipeline, source, pipeline.program.run(source)))))
         if len(previews) == _PREVIEWED_ROWS:
             break

@@ -1,5 +1,6 @@
 """Bringing each file's columns to the one set of types that the output has."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,33 +12,72 @@ from tilewave.columns.categories import read_categories
 from tilewave.columns.numbers import read_numbers
 from tilewave.columns.refusal import refuse_where, wrong_type
 from tilewave.columns.times import TimeReading, read_instants
+from tilewave.columns.zones import DAY
+
+_NUMBER_LIKE = re.compile(r"-?[\d.]+|true|false")
 
 
 def conform(
     batch: pa.RecordBatch, types: Mapping[str, pa.DataType], missing: Sequence[str], decimal_comma: bool
 ) -> pa.RecordBatch:
-    tokens = Texts.of([token.encode() for token in missing]).to_arrow()
     arrays = []
     for name, array in zip(batch.schema.names, batch.columns, strict=True):
-        if missing and (array := plain(array)).type in (pa.string(), pa.binary()):
-            array = with_nulls(array, flags(pc.is_in(array.view(pa.binary()), tokens)))
+        if missing:
+            array = _without_tokens(plain(array), name, missing)
         if name in types and array.type != types[name]:
             array = _convert(plain(array), types[name], name, decimal_comma)
         arrays.append(array)
     return pa.RecordBatch.from_arrays(arrays, batch.schema.names)
 
 
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def _without_tokens(array: pa.Array, column: str, missing: Sequence[str]) -> pa.Array:
+    """A number is spelled as a category, so that the token -999 finds it in any format."""
+    may_match = (_is_number(array.type) or array.type == pa.bool_()) and any(
+        map(_NUMBER_LIKE.fullmatch, missing)
+    )
+    if not (may_match or array.type in (pa.string(), pa.binary())):
+        return array
+    tokens = Texts.of([token.encode() for token in missing]).to_arrow()
+    return with_nulls(array, flags(pc.is_in(read_categories(array, column), tokens)))
+
+
+def as_times(array: pa.Array, kind: pa.DataType, column: str, reading: TimeReading) -> pa.Array:
+    """Timestamps in microseconds, or dates. Text and numbers are read as a feature reads them."""
+    is_date = pa.types.is_date(kind)
+    seconds, nanos, absent = read_instants(
+        plain(array), column, reading._replace(zone=None) if is_date else reading
+    )
+    ticks = (seconds // DAY).astype(np.int32) if is_date else seconds * 10**6 + nanos // 1000
+    return from_numpy(ticks, absent).view(kind)
+
+
+def _as_floats(array: pa.Array, kind: pa.DataType, column: str, decimal_comma: bool) -> pa.Array:
+    numbers = read_numbers(array, column, decimal_comma)
+    if kind == pa.float32():
+        too_large = np.isfinite(numbers) & (np.abs(numbers) > np.finfo(np.float32).max)
+        refuse_where(too_large, column, array, "is past float32. Give the column float64 in `types`.")
+    return from_numpy(numbers, np.isnan(numbers)).cast(kind)
+
+
 def _convert(array: pa.Array, kind: pa.DataType, column: str, decimal_comma: bool) -> pa.Array:
     original = array
     if array.null_count == len(array):
         return pa.nulls(len(array), kind)
-    if array.type == pa.string() and kind not in (pa.string(), pa.binary()):
-        if pa.types.is_floating(kind):
-            numbers = read_numbers(array, column, decimal_comma)
-            return from_numpy(numbers, np.isnan(numbers)).cast(kind)
-        if pa.types.is_timestamp(kind):
-            seconds, nanos, absent = read_instants(array, column, TimeReading())
-            return from_numpy(seconds * 10**6 + nanos // 1000, absent).view(kind)
+    is_text = array.type == pa.string()
+    # Arrow's own casts would take a number for a count of microseconds, and round a decimal wrongly.
+    if (pa.types.is_timestamp(kind) or pa.types.is_date(kind)) and (is_text or _is_number(array.type)):
+        return as_times(array, kind, column, TimeReading())
+    if pa.types.is_floating(kind) and (
+        is_text or pa.types.is_decimal(array.type) or array.type == pa.float64()
+    ):
+        return _as_floats(array, kind, column, decimal_comma)
+    if pa.types.is_floating(array.type):
+        array = with_nulls(array, flags(pc.is_nan(array.cast(pa.float64()))))
+    if is_text and kind != pa.binary():
         array = pc.ascii_trim_whitespace(array)
         array = with_nulls(array, flags(pc.match_substring_regex(array, "^$")))
         if pa.types.is_integer(kind):
@@ -59,7 +99,7 @@ def _convert(array: pa.Array, kind: pa.DataType, column: str, decimal_comma: boo
         bad = np.zeros(len(array), bool)
         bad[_uncastable(array, kind, 0)] = True
         problem = (
-            f"cannot be stored exactly as {kind}. Give the column another type, such as string, in `types`."
+            f"cannot be stored exactly as {kind}. Name the type to keep it in, such as string, in `types`."
         )
         refuse_where(bad, column, original, problem)
         raise

@@ -1,16 +1,18 @@
 """Writing one feature folder, from the check of its mode to its manifest."""
 
+import contextlib
 import datetime
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from tilewave.errors import EngineError, OutputError
+from tilewave.errors import DataError, EngineError, MissingInputError, OutputError, StorageError
 from tilewave.pipeline import Pipeline
 from tilewave.spec.location import Location
+from tilewave.storage import files
 from tilewave.storage.health import Health
-from tilewave.storage.manifest import FORMAT_VERSION, InputFile, Manifest, Rows
+from tilewave.storage.manifest import FORMAT_VERSION, MANIFEST, SUCCESS, InputFile, Manifest, Rows
 from tilewave.storage.parts import write_part
 from tilewave.storage.publish import Publication
 from tilewave.storage.rejects import in_input_order, over_budget, stage_rejects
@@ -40,6 +42,7 @@ class Output:
     def write(self, run_tasks: Callable[[Location], Sequence[Receipt]]) -> Written:
         """`run_tasks` gets the staging folder, and returns one receipt per task, in row order."""
         refuse_overlap(self.folder, (Location.parse(file.path) for file in self.inputs))
+        _refuse_nesting(self.folder)
         with Publication(self.folder) as publication:
             if previous := publication.previous:
                 if (self.mode == "update" or publication.restored) and self._is_current(previous):
@@ -53,8 +56,22 @@ class Output:
             receipts = run_tasks(publication.open_staging())
             publication.confirm()
             manifest, staged = self._conclude(receipts, publication)
+            self._refuse_emptying(publication.previous, manifest.rows)
             publication.publish(manifest, staged)
         return Written(manifest, skipped=False)
+
+    def _refuse_emptying(self, previous: Manifest | None, rows: Rows) -> None:
+        """A failed export must not wipe out the features of a good one."""
+        if self.inputs and previous and previous.rows.written and rows.read == rows.rejected:
+            kind, cause = (
+                (DataError, "every row of the input is bad")
+                if rows.read
+                else (MissingInputError, "the input has no rows")
+            )
+            raise kind(
+                f"{self.folder}: {cause}, so the {previous.rows.written:,} already there were left alone. "
+                "If none is right, remove the folder first."
+            )
 
     def _is_current(self, previous: Manifest) -> bool:
         return (
@@ -118,6 +135,19 @@ class Output:
             health=health.to_dict(),
         )
         return manifest, {name: part.name for name, part in named.items()}
+
+
+def _refuse_nesting(output: Location) -> None:
+    """Readers of a feature folder would take one inside it for part of it."""
+    above = output.parent
+    # The run may have no right to look that far up.
+    with contextlib.suppress(StorageError):
+        while above.name:
+            if files.exists(above / MANIFEST) and files.exists(above / SUCCESS):
+                raise OutputError(
+                    f"{output}: this is inside the feature folder {above}. Choose a folder outside it."
+                )
+            above = above.parent
 
 
 def refuse_overlap(output: Location, inputs: Iterable[Location]) -> None:

@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from tilewave.columns.buffers import from_numpy
 from tilewave.columns.numbers import read_numbers
+from tilewave.columns.times import TimeReading
 from tilewave.errors import BadValuesError, DataError, SpecError, TilewaveError
 from tilewave.pipeline import Pipeline
 from tilewave.pipeline.batches import assemble, batch_rows, output_schema, read_label, row_values
 from tilewave.spec.location import Location
 from tilewave.storage import files
 from tilewave.storage.chunks import Chunk, Reject, regrouped, table_chunk
-from tilewave.storage.conform import conform
+from tilewave.storage.conform import as_times, conform
 from tilewave.storage.health import Counts, Health, WatchedColumns
 from tilewave.storage.manifest import Part
 from tilewave.storage.parts import write_parts
@@ -37,6 +38,13 @@ class Rules:
     decimal_comma: bool = False
     sample: Sample | None = None
     max_bad_rows: int = 0
+    kept_times: Mapping[str, TimeReading] = field(default_factory=dict)
+    """Columns that become times only where they are kept, since features read them in their own ways."""
+
+    def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """The batch as features read it."""
+        types = {name: kind for name, kind in self.types.items() if name not in self.kept_times}
+        return conform(batch, types, self.missing, self.decimal_comma)
 
     def schema(self, pipeline: Pipeline) -> pa.Schema:
         schema = output_schema(pipeline, pa.schema(self.types.items()))
@@ -138,9 +146,7 @@ class _Task:
         batch, origins, rules = chunk.batch, np.arange(chunk.batch.num_rows), self.rules
         while batch.num_rows:
             try:
-                source = WatchedColumns(
-                    conform(batch, rules.types, rules.missing, rules.decimal_comma), rules.decimal_comma
-                )
+                source = WatchedColumns(rules.conform(batch), rules.decimal_comma)
                 drawn: list[pa.Array] = []
                 if rules.sample:
                     kept, drawn = rules.sample.draw(
@@ -164,6 +170,11 @@ class _Task:
     def _encode(self, source: WatchedColumns, drawn: list[pa.Array]) -> pa.RecordBatch:
         outputs = self.pipeline.program.run(source)
         encoded = assemble(self.pipeline, source, outputs)
-        label = self.pipeline.label
+        arrays, label = encoded.columns, self.pipeline.label
+        for index, name in enumerate(self.pipeline.keep):
+            if name in self.rules.kept_times:
+                arrays[index] = as_times(
+                    arrays[index], self.rules.types[name], name, self.rules.kept_times[name]
+                )
         self.health.observe(source, outputs, np.array(read_numbers(encoded[label], label)) if label else None)
-        return pa.RecordBatch.from_arrays([*encoded.columns, *drawn], schema=self.schema)
+        return pa.RecordBatch.from_arrays([*arrays, *drawn], schema=self.schema)

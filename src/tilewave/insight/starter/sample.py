@@ -52,8 +52,11 @@ def read_first_rows(pattern: Location, keys: dict[str, Any], label: str | None) 
     file, table = read(SAMPLE_ROWS)
     if label:
         label = _label_column(label, file.schema.names, table.column_names, pattern)
-    if repeated := sorted({name for name in file.schema.names if name} - set(table.column_names)):
-        notes.append(f"Columns that share a name are left out: {shorten(', '.join(repeated))}.")
+    if left_out := sorted({name for name in file.schema.names if name} - set(table.column_names)):
+        which = "Keys that hold objects" if file.format == "jsonl" else "Columns that share a name"
+        notes.append(f"{which} are left out: {shorten(', '.join(left_out))}.")
+    if from_folders := shorten(", ".join(file.folder_values(()))):
+        notes.append(f"Folder names give further columns, which you can add by hand: {from_folders}.")
     if file.format != "parquet":
         notes += _unreadable_line(Preview(file, table))
     if missing := _missing(table, label):

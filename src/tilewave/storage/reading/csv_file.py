@@ -16,6 +16,8 @@ from tilewave.storage.reading.streams import MAX_LINE_BYTES, without_lines
 from tilewave.storage.reading.text_chunks import NOT_UTF8, Block, text_array
 from tilewave.storage.rejects import describe
 
+_AROUND_NAMES = " \t\ufeff"
+
 
 def read_csv(
     blocks: Iterator[bytes], layout: CsvLayout, columns: Sequence[str], before: Place
@@ -45,7 +47,7 @@ def _trimmed(array: pa.Array) -> pa.Array:
 def _parse_regular(block: Block, layout: CsvLayout, columns: Sequence[str]) -> list[pa.Array] | None:
     """None unless each line is one well-formed row."""
     content, quoted = block.content, bool(layout.quote) and layout.quote.encode() in block.content
-    if _has_filler(block, layout) or (quoted and not _quotes_pair_up(content, layout)):
+    if _has_blank_line(block, layout) or (quoted and not _quotes_pair_up(content, layout)):
         return None
     names = [str(index) for index in range(len(layout.names))]
     used = [names[layout.names.index(column)] for column in columns]
@@ -66,14 +68,35 @@ def _parse_regular(block: Block, layout: CsvLayout, columns: Sequence[str]) -> l
         )
     except pa.ArrowInvalid:
         return None
-    return table.combine_chunks().to_batches()[0].columns if table.num_rows == len(block.starts) else None
+    if table.num_rows != len(block.starts):
+        return None
+    arrays: list[pa.Array] = table.combine_chunks().to_batches()[0].columns
+    return None if _may_hold_a_header(arrays, layout) else arrays
 
 
-def _has_filler(block: Block, layout: CsvLayout) -> bool:
-    """Whether a line is blank, or is the header again, as where files were joined."""
+def _may_hold_a_header(arrays: Sequence[pa.Array], layout: CsvLayout) -> bool:
+    """As where files were joined."""
+    names = Texts.of([name.encode() for name in layout.names]).to_arrow().view(pa.string())
+
+    def is_name(values: pa.Array) -> pa.Array:
+        return pc.is_in(pc.utf8_lower(pc.utf8_trim(values, _AROUND_NAMES)), pc.utf8_lower(names))
+
+    return bool(flags(is_name(arrays[0].filter(is_name(arrays[-1])))).any())
+
+
+def _is_header(fields: Sequence[str], layout: CsvLayout, block: Block, line: int) -> bool:
+    found, names = ([name.strip(_AROUND_NAMES).lower() for name in row] for row in (fields, layout.names))
+    if len(names) < 2 or sorted(found) != sorted(names):
+        return False
+    if found != names:
+        raise DataError(
+            f"{describe(block.place(line))}: a second header has another order. Split the file there."
+        )
+    return True
+
+
+def _has_blank_line(block: Block, layout: CsvLayout) -> bool:
     content, starts = block.content, block.starts
-    if layout.header and layout.header.encode() in content:
-        return True
     blank = f"{layout.separator} \t\r\n".encode()
     ends = np.append(starts[1:], len(content))
     suspects = np.isin(np.frombuffer(content, np.uint8)[starts], list(blank))
@@ -95,19 +118,23 @@ def _parse_by_record(
     block: Block, layout: CsvLayout, columns: Sequence[str], more_follows: bool
 ) -> tuple[list[pa.Array], list[int], int]:
     """The columns, each row's line, and the lines read, less a record that the next block finishes."""
-    lines, width = block.lines, len(layout.names)
+    lines, width, names = block.lines, len(layout.names), {name.lower() for name in layout.names}
     places = [layout.names.index(column) for column in columns]
     rows, row_lines, line = [], [], 0
     while line < len(lines):
         taken = 1
-        if not layout.is_blank(lines[line]) and lines[line].strip().lstrip("\ufeff") != layout.header:
+        if not layout.is_blank(lines[line]):
             try:
                 fields, taken = _record(block, layout, line)
-                if len(fields) == width:
+                if taken > 1:
+                    block.spans[line] = taken
+                if len(fields) != width:
+                    block.reject(line, _wrong_width(len(fields), layout))
+                elif fields[0].strip(_AROUND_NAMES).lower() not in names or not _is_header(
+                    fields, layout, block, line
+                ):
                     rows.append([fields[place].encode() for place in places])
                     row_lines.append(line)
-                else:
-                    block.reject(line, _wrong_width(len(fields), layout))
             except UnicodeEncodeError:
                 block.reject(line, NOT_UTF8)
             except csv.Error as error:
@@ -125,7 +152,7 @@ def _record(block: Block, layout: CsvLayout, line: int) -> tuple[list[str], int]
     if "\r" not in text and not (layout.quote and layout.quote in text):
         return text.split(layout.separator), 1
     fields, taken = layout.record_at(block.lines, line)
-    if taken > 1 and (len(fields) != len(layout.names) or not layout.multiline):
+    if taken > 1 and not layout.multiline:
         if len(fields) != len(layout.names):
             raise csv.Error("a stray quote")
         # Not just a bad row: its later lines could pass for rows of their own.

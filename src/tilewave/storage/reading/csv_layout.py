@@ -24,8 +24,6 @@ class CsvLayout:
     separator: str
     quote: str
     names: tuple[str, ...] = ()
-    header: str = ""
-    """The header's line as written, to know it when it recurs."""
     lines_above: int = 0
     """Lines before the first row."""
     trim: bool = False
@@ -91,28 +89,23 @@ def find_layout(
         names = [name.strip().lstrip("\ufeff") for name in records[header].fields]
         if set(map(folded, wanted)) <= set(map(folded, names)):
             _refuse_rows_above(location, records[:header], records[header], options.skip_rows)
-    # Some programs end each row with a separator, but not the header.
+    # Some programs end each row with a separator, but not the header, or the other way round.
     widths = {len(row.fields) for row in rows}
     if len(widths) == 1 and all(_width(row.fields) <= len(names) for row in rows):
-        names += [""] * (widths.pop() - len(names))
+        width = max(widths.pop(), _width(names))
+        names = (names + [""] * width)[:width]
     trim = options.trim
     if trim is None:
         shown = [lines[record.line] for record in records[max(header, 0) :]]
         trim = len(options.separator or "") == 2 or _is_spaced(layout, shown)
     multiline = options.multiline
     if multiline is None:
-        multiline = (
-            bool(options.quote)
-            and options.quote.encode() in head
-            and any(
-                record.lines > 1 and len(record.fields) == len(names)
-                for record in islice(_records(layout, lines), header + 1, None)
-            )
-        )
+        quoted = bool(options.quote) and options.quote.encode() in head
+        later = islice(_records(layout, lines), header + 1, None) if quoted else ()
+        multiline = any(_holds_a_line_break(record, lines, layout, len(names)) for record in later)
     return replace(
         layout,
         names=tuple(respelled(names, wanted)),
-        header=lines[records[header].line].strip() if header >= 0 and len(names) > 1 else "",
         lines_above=options.skip_rows + (records[header].line + records[header].lines if header >= 0 else 0),
         trim=trim,
         multiline=multiline,
@@ -130,6 +123,13 @@ def _records(layout: CsvLayout, lines: Sequence[str]) -> Iterator[_Record]:
             except csv.Error:
                 pass
         index += taken
+
+
+def _holds_a_line_break(record: _Record, lines: Sequence[str], layout: CsvLayout, width: int) -> bool:
+    """Not if its first and last lines are whole rows, which two stray quotes may have joined."""
+    ends = lines[record.line], lines[record.line + record.lines - 1]
+    are_rows = all(line.count(layout.separator) == width - 1 for line in ends)
+    return record.lines > 1 and len(record.fields) == width and not are_rows
 
 
 def _width(fields: Sequence[str]) -> int:
@@ -193,6 +193,5 @@ def layout_hint(layout: CsvLayout, options: InputOptions, wanted: Sequence[str])
         return (
             f" The file was read with the separator {layout.separator!r}, but its header holds {others[0]!r}."
         )
-    return (
-        f" If the file has no header, give `names`. Its first line is {shorten(layout.header or header)!r}."
-    )
+    line = shorten(layout.separator.join(layout.names))
+    return f" If the file has no header, give `names`. Its first line is {line!r}."

@@ -11,15 +11,17 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from tilewave.columns.buffers import from_numpy
-from tilewave.columns.categories import category_of
+from tilewave.columns.categories import category_of, read_categories
 from tilewave.errors import DataError, shorten
 from tilewave.spec.location import Location
 from tilewave.storage.chunks import Chunk, Place
+from tilewave.storage.reading.options import InputOptions
 from tilewave.storage.reading.streams import without_lines
 from tilewave.storage.reading.text_chunks import NOT_UTF8, Block, text_array
 
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _SAMPLED_LINES = 20
+NOT_ONE_VALUE = "not one value."
 
 
 class _Unfit(Exception):
@@ -42,11 +44,15 @@ def find_keys(location: Location, head: bytes, skip_rows: int) -> list[str]:
 
 
 def read_jsonl(
-    blocks: Iterator[bytes], keys: Mapping[str, str], lists: Collection[str], skip_rows: int, before: Place
+    blocks: Iterator[bytes],
+    keys: Mapping[str, str],
+    lists: Collection[str],
+    options: InputOptions,
+    before: Place,
 ) -> Iterator[Chunk]:
     """`keys` gives each column's key in this file; `lists` are the columns that may hold lists."""
     if before.offset == 0:
-        blocks, before = without_lines(blocks, skip_rows), before._replace(number=skip_rows)
+        blocks, before = without_lines(blocks, options.skip_rows), before._replace(number=options.skip_rows)
     types: dict[str, pa.DataType] = {}
     for content in blocks:
         block = Block(content, before)
@@ -55,11 +61,20 @@ def read_jsonl(
             with contextlib.suppress(_Unfit):
                 _learn_types(types, _object(line.decode(errors="replace")), keys, lists)
         if (arrays := _parse_regular(block, keys, types)) is not None:
+            # Converted as text, as they would be in an irregular block.
+            arrays = [
+                _as_text(array, column) if column in options.types or options.decimal == "," else array
+                for column, array in zip(keys, arrays, strict=True)
+            ]
             yield block.chunk(pa.RecordBatch.from_arrays(arrays, list(keys)), range(count), count)
         else:
             arrays, row_lines = _parse_by_line(block, keys, lists, types)
             yield block.chunk(pa.RecordBatch.from_arrays(arrays, list(keys)), row_lines, count)
         before = block.place(count - 1)
+
+
+def _as_text(array: pa.Array, column: str) -> pa.Array:
+    return array if pa.types.is_list(array.type) else read_categories(array, column).view(pa.string())
 
 
 def _object(line: str) -> dict[str, Any]:
@@ -133,7 +148,7 @@ def _value(value: Any, column: str, may_be_list: bool) -> Any:
         return [_value(item, column, False) for item in value]
     if isinstance(value, list | dict):
         kind = "a list" if isinstance(value, list) else "an object"
-        raise _Unfit(f'column "{column}": {shorten(json.dumps(value))} is {kind}, not one value.', column)
+        raise _Unfit(f'column "{column}": {shorten(json.dumps(value))} is {kind}, {NOT_ONE_VALUE}', column)
     try:
         return value.encode() if isinstance(value, str) else category_of(value)
     except UnicodeEncodeError:

@@ -1,11 +1,17 @@
 """A job's input files, checked against its pipeline before any engine starts."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 
+from tilewave.columns.times import TimeReading
+from tilewave.encoders.base import Encoder
+from tilewave.encoders.cross import Cross
+from tilewave.encoders.hash import Hash
 from tilewave.errors import MissingInputError, SpecError
 from tilewave.pipeline import Pipeline
 from tilewave.pipeline.batches import check_names, check_schema, needed_columns
@@ -37,6 +43,14 @@ class Reading:
         named = [column for _, column in needed_columns(self.pipeline)]
         return list(dict.fromkeys([*named, *(self.sample.key if self.sample else ())]))
 
+    @property
+    def list_columns(self) -> list[str]:
+        """Those that must hold lists, and not delimited text."""
+        hashes = (entry for entry in self.pipeline.spec.features if isinstance(entry, Hash))
+        return [
+            column for entry in hashes if entry.max_length and not entry.delimiter for column in entry.columns
+        ]
+
     def check_names(self, names: Sequence[str], where: str) -> None:
         check_names(needed_columns(self.pipeline), names, self.pipeline.origin, where)
         keys = [("sample.key", column) for column in (self.sample.key if self.sample else ())]
@@ -53,19 +67,37 @@ class Reading:
             if column not in types:
                 types[column] = self._common_type(column, [schema.field(column).type for schema in schemas])
         missing = tuple(self.options.missing)
-        return Rules(types, missing, self.options.decimal == ",", self.sample, self.max_bad_rows)
+        return Rules(
+            types, missing, self.options.decimal == ",", self.sample, self.max_bad_rows, self._kept_times()
+        )
+
+    def _kept_times(self) -> dict[str, TimeReading]:
+        """For each column that `types` makes a time, how the first feature that takes it for one reads it."""
+        readings: dict[str, TimeReading] = {}
+        for feature in reversed(self.pipeline.features):
+            readings |= _time_readings(feature.encoder)
+        inputs = self.pipeline.spec.feature_inputs()
+        # Any other feature needs the column converted first.
+        others = {column for _, column, role in inputs if role != "time"} | set(
+            self.sample.key if self.sample else ()
+        )
+        return {
+            column: readings.get(column, TimeReading())
+            for column, name in self.options.types.items()
+            if name in ("timestamp", "date") and (column in readings or column not in others)
+        }
 
     def _common_type(self, column: str, found: Sequence[pa.DataType]) -> pa.DataType:
         kinds = list(dict.fromkeys(storable(kind) for kind in found if kind != pa.null())) or [pa.string()]
-        try:
-            return pa.unify_schemas(
-                [pa.schema({column: kind}) for kind in kinds], promote_options="permissive"
-            )[0].type
-        except pa.ArrowException:
-            raise SpecError(
-                f'{self.origin}input.types: the kept column "{column}" has types that do not mix: '
-                f"{', '.join(map(str, kinds))}. Name the type to keep it in."
-            ) from None
+        # Arrow would widen a decimal to a float, and lose digits unseen.
+        if len(set(map(pa.types.is_decimal, kinds))) == 1:
+            with contextlib.suppress(pa.ArrowException):
+                schemas = [pa.schema({column: kind}) for kind in kinds]
+                return pa.unify_schemas(schemas, promote_options="permissive")[0].type
+        raise SpecError(
+            f'{self.origin}input.types: the kept column "{column}" has types that do not mix: '
+            f"{', '.join(map(str, kinds))}. Name the type to keep it in."
+        )
 
     def inspect(self, listed: Sequence[InputFile]) -> tuple[list[SourceFile], Rules]:
         """Look at the start or the footer of each file."""
@@ -80,8 +112,18 @@ class Reading:
                 f"{first}: the file is empty, without even a header, as after a failed export."
             )
         # JSON leaves out what is missing, so a key need only show in one file, or be named in `types`.
-        keys = [name for file in files if file.format == "jsonl" for name in file.schema.names]
-        json_schema = pa.schema(dict.fromkeys([*keys, *self.options.types], pa.string()))
+        json_files = [file for file in files if file.format == "jsonl"]
+        spelling = {name: key for file in json_files for name, key in file.spelling.items()}
+        json_schema = pa.schema(
+            (name, pa.list_(pa.string()) if name in self.list_columns else pa.string())
+            for name in dict.fromkeys([*spelling, *self.options.types])
+        )
+        for file in json_files:
+            shown = [("input", name) for name in wanted if name in file.spelling]
+            check_names(shown, file.schema.names, self.origin, f"{file.location}, whatever the letter case,")
+            file.spelling.update(
+                {name: spelling[name] for name in wanted if name in spelling} | file.spelling
+            )
         schemas: list[pa.Schema] = []
         for file in files:
             schema = json_schema if file.format == "jsonl" else file.schema
@@ -110,3 +152,16 @@ class Reading:
         lists = {column for _, column, role in self.pipeline.spec.feature_inputs() if role == "list"}
         for file, start, end in splits:
             yield from file.read(self.columns, lists, start, end)
+
+
+def _time_readings(encoder: Encoder) -> dict[str, TimeReading]:
+    """How a feature reads each column that it takes for a time."""
+    readings: dict[str, TimeReading] = {}
+    times = {column for _, column, role in encoder.inputs() if role == "time"}
+    keyed: Sequence[Any] = encoder.of if isinstance(encoder, Cross) else [encoder] if times else []
+    for keys in keyed:
+        columns = [keys.column] if isinstance(encoder, Cross) else keys.columns
+        readings |= {column: keys.time_reading for column in columns if column in times}
+        if since := getattr(keys, "since", None):
+            readings[since.column] = since.time_reading if any(since.time_reading) else keys.time_reading
+    return readings

@@ -126,4 +126,4 @@ class SourceFile:
         blocks = streams.line_blocks(self.location, self.options.encoding, start, end)
         if self.layout:
             return read_csv(blocks, self.layout, columns, Place(url, "line", 0, start))
-        return read_jsonl(blocks, names, lists, self.options.skip_rows, Place(url, "line", 0, start))
+        return read_jsonl(blocks, names, lists, self.options, Place(url, "line", 0, start))

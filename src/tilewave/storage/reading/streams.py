@@ -5,6 +5,7 @@ import contextlib
 import io
 import lzma
 import posixpath
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -83,15 +84,15 @@ def line_blocks(
             read = _transcoded(read, encoding)
         # From one byte earlier, so that a line which begins at `start` is not taken for the end of another.
         position, rest, unwanted = max(0, start - 1), b"", start > 0
+        old_mac = False
         if position:
             stream.seek(position)
         while end is None or position < end:
             wanted = size if end is None else max(min(size, end - position - len(rest)), 1 << 14)
             data = read(wanted)
             block = rest + data
-            if b"\n" not in block and b"\r" in block[:-1]:
-                # Carriage returns alone end these lines. The last byte may be half of a CRLF.
-                block = block[:-1].replace(b"\r", b"\n") + block[-1:]
+            if old_mac := old_mac or (position == start == 0 and not _ends_with_line_feed(block)):
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if not data and block:
                 block += b"\n"
             if (block.find(b"\n") + 1 or len(block)) > MAX_LINE_BYTES + 1:
@@ -133,8 +134,12 @@ def head_of(location: Location, encoding: str, lines: int) -> bytes:
 def has_line_feeds(location: Location) -> bool:
     """Byte ranges are cut at line feeds, which an old Mac's files lack."""
     with opened(location, HEAD_BYTES) as stream:
-        start = stream.read(HEAD_BYTES)
-    return b"\n" in start or b"\r" not in start
+        return _ends_with_line_feed(stream.read(HEAD_BYTES))
+
+
+def _ends_with_line_feed(start: bytes) -> bool:
+    """Unless a carriage return alone ends the first line."""
+    return not re.match(rb"[^\r\n]*+\r++[^\n]", start)
 
 
 def line_starts(block: bytes) -> Integers:

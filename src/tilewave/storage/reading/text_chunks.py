@@ -22,6 +22,8 @@ class Block:
     before: Place
     """The line before its first."""
     rejects: list[Reject] = field(default_factory=list)
+    spans: dict[int, int] = field(default_factory=dict)
+    """How many lines each record with line breaks takes, by its first."""
 
     @cached_property
     def starts(self) -> Integers:
@@ -36,8 +38,8 @@ class Block:
         return self.before._replace(number=self.before.number + line + 1)
 
     def shown(self, line: int) -> str:
-        text = self.lines[line].rstrip("\r").encode(errors="surrogateescape").decode(errors="replace")
-        return shorten(text, _SHOWN_CHARACTERS)
+        text = "\n".join(self.lines[line : line + self.spans.get(line, 1)]).rstrip("\r")
+        return shorten(text.encode(errors="surrogateescape").decode(errors="replace"), _SHOWN_CHARACTERS)
 
     def reject(self, line: int, reason: str, column: str | None = None) -> None:
         self.rejects.append(Reject(self.place(line), reason, self.shown(line), column))
