@@ -7,7 +7,7 @@ from itertools import count
 
 import pytest
 from support.jobs import cli, refused, run, write_job
-from support.operations import TWO_PARTS, assert_holds, ids_in, names_in, summary_of, write_log
+from support.operations import assert_holds, ids_in, names_in, summary_of, write_log
 from support.processes import TILEWAVE, Process, wait_for
 from support.replacement import NEW, OLD, state_of
 
@@ -110,14 +110,14 @@ def test_sigterm_at_any_step_leaves_a_whole_folder(tmp_path, killer):
 @pytest.mark.parametrize("cause", [signal.SIGTERM, signal.SIGINT])
 def test_a_backfill_that_is_stopped_mid_write_cleans_up_and_says_so(tmp_path, gate, two_workers, cause):
     write_log(tmp_path / "2025-01-01.csv", range(3))
-    write_log(tmp_path / "2025-01-02.csv", range(TWO_PARTS))
+    write_log(tmp_path / "2025-01-02.csv", range(3))
     job = write_job(tmp_path, path="{date}.csv", output="out/{date}")
     gate.arm("2025-01-02")
     flags = ["--from", "2025-01-01", "--to", "2025-01-03", "--json", *two_workers]
     with Process(*TILEWAVE, "run", job, *flags, env=gate.env) as process:
         gate.holder(process)
         process.send_signal(cause)
-        wait_for(lambda: not any(tmp_path.glob("out/*/_tilewave/*/open")))
+        wait_for(lambda: not any(tmp_path.glob("out/*/_tilewave/*/open")), process)
         gate.release()
         summary = summary_of(process.ends_with(128 + cause).out)
         assert process.err.splitlines()[1:] == [f"Stopped by {cause.name}."]

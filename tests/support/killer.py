@@ -10,12 +10,18 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 
 class Killer(subprocess.Popen):
     def __init__(self):
         super().__init__(
-            [sys.executable, "-P", __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [sys.executable, "-m", "support.killer"],
+            cwd=Path(__file__).parent.parent,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
 
     def kills(self, step, output, *arguments, cause=signal.SIGKILL):
@@ -58,14 +64,15 @@ def run_until(step, cause, output, arguments, environment):
 
 if __name__ == "__main__":
     from s3fs import S3FileSystem
+    from support.jobs import run, write_job
+    from support.operations import write_log
 
-    import tilewave.cli.display
-    import tilewave.jobs.dask_engine
     from tilewave.cli.main import main
 
-    # Loads the kernels once, for all children.
-    warm = [{"kind": "fourier", "columns": ["x"]}, {"kind": "hash", "columns": ["y"]}]
-    tilewave.Pipeline.from_dict({"features": warm}).encode_row({"x": 1, "y": "a"})
+    # Loads the modules and the kernels once, for all children.
+    with tempfile.TemporaryDirectory() as folder:
+        write_log(Path(folder, "in.csv"), range(3))
+        run(write_job(Path(folder)))
     for line in sys.stdin:
         if child := os.fork():
             print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import pickle
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 from typing import Any
 
@@ -68,9 +68,14 @@ class DaskThreads:
             _configure(self._profile),
             ThreadPoolExecutor(self.workers) as pool,
             Callback(posttask=after_task),
+            ThreadPoolExecutor(1) as scheduler,
         ):
             try:
-                return list(bag.compute(scheduler="threads", pool=pool))
+                computing = scheduler.submit(bag.compute, scheduler="threads", pool=pool)
+                # Once Polars is imported, Ctrl-C no longer ends a wait that has no timeout.
+                while not computing.done():
+                    wait([computing], _SECONDS_BETWEEN_LOOKS)
+                return list(computing.result())
             except BaseException as error:
                 _call_off(staging)
                 if isinstance(error, Exception) and not isinstance(error, TilewaveError):
