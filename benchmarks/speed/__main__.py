@@ -49,7 +49,7 @@ def _entrants(workload: Workload) -> list[str]:
 @click.option("--workload", "workloads", multiple=True, type=click.Choice(list(NAMES)), default=list(NAMES))
 @click.option("--only", multiple=True, type=click.Choice([*CONTENDERS, "kernels", "startup"]))
 @click.option("--rounds", default=3)
-@click.option("--patience", default=120.0, help="Seconds after which a contender sits out further rounds.")
+@click.option("--patience", default=40.0, help="Seconds after which a contender sits out further rounds.")
 @click.option(
     "--out", default="out/speed", type=click.Path(path_type=Path), help="For the results and the chart."
 )

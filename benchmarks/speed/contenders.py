@@ -21,21 +21,27 @@ CONTENDERS = {
     "spark-sql": Contender("Spark: built-in SQL expressions", "on_spark.sql", slow=True),
     "spark-mllib": Contender("Spark: MLlib, with fewer outputs", "on_spark.mllib", "other", slow=True),
     "dask": Contender("**Tilewave job on Dask**", "ours.on_dask"),
-    "dask-by-hand": Contender("Dask: hand-written `map_partitions`", "on_dask.map_partitions"),
-    "dask-tuned": Contender("Dask: the same, writer tuned", "on_dask.map_partitions_tuned", slow=True),
+    "dask-by-hand": Contender("Dask: hand-written `map_partitions`", "on_dask.map_partitions", slow=True),
+    "dask-tuned": Contender(
+        "Dask: the same, writer tuned", "on_dask.map_partitions_tuned", slow=True, numeric_only=True
+    ),
     "polars": Contender("Polars expressions", "on_polars.expressions"),
     "floor": Contender("Only reading and writing", "ours.floor"),
     "noop-encode": Contender(
-        "**`tilewave.encode` to `noop`**", "on_spark.encode_to_noop", "nothing", 2, True, True
+        "**`tilewave.encode` to `noop`**", "on_spark.encode_to_noop", "nothing", slow=True, numeric_only=True
     ),
     "noop-our-udfs": Contender(
-        "**Our pandas UDFs to `noop`**", "on_spark.our_udfs_to_noop", "nothing", 2, True, True
+        "**Our pandas UDFs to `noop`**", "on_spark.our_udfs_to_noop", "nothing", slow=True, numeric_only=True
     ),
     "noop-udfs": Contender(
-        "Hand-written UDFs to `noop`", "on_spark.pandas_udfs_to_noop", "nothing", 2, True, True
+        "Hand-written UDFs to `noop`", "on_spark.pandas_udfs_to_noop", "nothing", slow=True, numeric_only=True
     ),
-    "spark-1": Contender("Tilewave on Spark, one core", "ours.on_spark", workers=1, numeric_only=True),
-    "dask-1": Contender("Tilewave on Dask, one core", "ours.on_dask", workers=1, numeric_only=True),
+    "spark-1": Contender(
+        "Tilewave on Spark, one core", "ours.on_spark", workers=1, slow=True, numeric_only=True
+    ),
+    "dask-1": Contender(
+        "Tilewave on Dask, one core", "ours.on_dask", workers=1, slow=True, numeric_only=True
+    ),
 }
 
 # Each baseline, with the contender whose time divides its own.
