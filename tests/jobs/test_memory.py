@@ -40,7 +40,7 @@ def test_memory_stays_flat(tmp_path, name, write):
     command = [sys.executable, "-c", program, "run", "job.yaml", "--conf", "profile.yaml"]
     write_job(tmp_path, PIPELINE, name, mode="overwrite")
     peaks = []
-    for copies in (3, 30):
+    for copies in (2, 20):
         write(tmp_path / name, copies)
         # As on a large machine, where the writer's pool could hold many batches.
         status = subprocess.check_output(

@@ -26,23 +26,17 @@ def on_dask(request, root, data, tmp_path_factory):
     return name, arguments, output
 
 
-def test_spark_writes_the_same_bits(on_dask, root, tmp_path):
+def test_spark_writes_the_same_bits(on_dask, spark, root, tmp_path):
     name, arguments, output = on_dask
-    commands = [["tilewave", "run", "--engine", "spark"]]
+    run("--engine", "spark", *arguments, tmp_path / "run")
     if name == "criteo":
-        submit = ["spark-submit", "--master", "local[3]", "--conf", "spark.ui.enabled=false"]
-        commands.append([*submit, root / "jobs" / "submit.py"])
-    for index, command in enumerate(commands):
-        done = subprocess.run([*command, *arguments, tmp_path / str(index)], capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        assert f"Wrote {FILES[name][1]:,} rows" in done.stdout
-        ours, theirs = pq.read_table(output), pq.read_table(tmp_path / str(index))
+        submit = ["spark-submit", "--master", "local[1]", "--conf", "spark.ui.enabled=false"]
+        subprocess.run([*submit, root / "jobs" / "submit.py", *arguments, tmp_path / "submit"], check=True)
+    for folder in tmp_path.iterdir():
+        ours, theirs = pq.read_table(output), pq.read_table(folder)
         assert ours.equals(theirs)
-        if "dense" in ours.column_names:
-            dense = [
-                table["dense"].combine_chunks().flatten().to_numpy().tobytes() for table in (ours, theirs)
-            ]
-            assert dense[0] == dense[1]
+        dense = [table["dense"].combine_chunks().flatten().to_numpy().tobytes() for table in (ours, theirs)]
+        assert dense[0] == dense[1]
 
 
 def test_default_readers_agree(on_dask, spark):

@@ -1,48 +1,63 @@
 """The manual's code runs, and its links lead somewhere."""
 
-import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from support.jobs import cli
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- ([^\n]*) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
-def script_of(page):
-    """One Python program that does what a reader of the page would do, in order."""
-    steps = []
+def steps_of(page):
+    """What a reader of the page would do, in order: save a file, run some Python, or type a command."""
     for note, language, code in BLOCK.findall(page.read_text()):
         if note.startswith("file: "):
-            steps.append(f"__import__('pathlib').Path({note[6:]!r}).write_text({code!r})")
-        elif note == "not run":
-            continue
-        elif language == "python":
-            steps.append(code)
-        elif language in ("console", "sh"):
-            lines = code.replace("\\\n", " ").splitlines()
-            commands = lines if language == "sh" else [line[2:] for line in lines if line.startswith("$ ")]
-            steps.append(
-                f"__import__('subprocess').run(['bash', '-ec', {chr(10).join(commands)!r}], check=True)"
-            )
-    return "\n".join(steps)
+            yield "python", f"__import__('pathlib').Path({note[6:]!r}).write_text({code!r})"
+        elif note != "not run" and language == "python":
+            yield "python", code
+        elif note != "not run" and language in ("console", "sh"):
+            for line in code.replace("\\\n", " ").splitlines():
+                if language == "sh" or line.startswith("$ "):
+                    yield "shell", line.removeprefix("$ ")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if script_of(page)], ids=lambda page: page.name)
-def test_the_code_runs(page, tmp_path):
+def type_in(command):
+    if command.startswith("tilewave ") and not set(command) & set("<>|&;*$"):
+        # In this process, which spares the imports.
+        result = cli(*shlex.split(command, comments=True)[1:])
+        assert result.exit_code == 0, result.output
+    else:
+        subprocess.run(["bash", "-ec", command], check=True)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(steps_of(page))], ids=lambda page: page.name)
+def test_the_code_runs(page, tmp_path, monkeypatch, request):
     for folder in ("pipelines", "jobs", "conf", "udfs", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    (tmp_path / "page.py").write_text(script_of(page))
-    local = {"PYSPARK_SUBMIT_ARGS": "--master local[2] --conf spark.ui.enabled=false pyspark-shell"}
-    done = subprocess.run(
-        [sys.executable, "page.py"], cwd=tmp_path, env=os.environ | local, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    monkeypatch.chdir(tmp_path)
+    steps = list(steps_of(page))
+    if any("spark.read" in code for _, code in steps):
+        # A JVM reads relative paths from where it started, so this page needs one of its own.
+        for _, command in filter(lambda step: step[0] == "shell", steps):
+            type_in(command)
+        Path("page.py").write_text("\n".join(code for kind, code in steps if kind == "python"))
+        monkeypatch.setenv(
+            "PYSPARK_SUBMIT_ARGS", "--master local[1] --conf spark.ui.enabled=false pyspark-shell"
+        )
+        subprocess.run([sys.executable, "page.py"], check=True)
+        return
+    if any("SparkSession" in code or "--engine spark" in code for _, code in steps):
+        request.getfixturevalue("spark")
+    names = {"__name__": "__main__"}
+    for kind, code in steps:
+        exec(code, names) if kind == "python" else type_in(code)
 
 
 def anchors_of(page):

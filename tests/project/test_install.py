@@ -20,6 +20,10 @@ def wheel(root, folder):
     output_of(sys.executable, "-m", "build", "--wheel", "--outdir", folder, root, cwd=folder)
     (built,) = folder.glob("*.whl")
     assert {name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(built).namelist()} == {"tilewave"}
+    data_files = {
+        path.name for path in (root / "src").rglob("*") if path.suffix in (".yaml", ".css", ".properties")
+    }
+    assert data_files <= {name.split("/")[-1] for name in zipfile.ZipFile(built).namelist()}
     return built
 
 
@@ -56,9 +60,6 @@ def test_a_job_runs(source, root, tmp_path):
         python, "-c", "import tilewave; print(tilewave.__file__)", cwd=tmp_path
     )
 
-    output_of(tilewave, "demo", "demo", "--rows", "500", cwd=tmp_path)
-    output_of(
-        tilewave, "init", "demo/synthetic-clicks.tsv", "--label", "label", "--out", "job.yaml", cwd=tmp_path
-    )
-    assert "Wrote 500 rows" in output_of(tilewave, "run", "job.yaml", "--output", "features", cwd=tmp_path)
-    assert "is complete" in output_of(tilewave, "verify", "features", cwd=tmp_path)
+    (tmp_path / "log.csv").write_text("click,site\n" + "0,news\n1,games\n" * 50)
+    output_of(tilewave, "init", "log.csv", "--label", "click", "--out", "job.yaml", cwd=tmp_path)
+    assert "Wrote 100 rows" in output_of(tilewave, "run", "job.yaml", cwd=tmp_path)

@@ -63,7 +63,7 @@ class Process(subprocess.Popen):
         return self.out + self.err
 
     def ends_with(self, code):
-        assert self.wait(PATIENCE) == code, self.output
+        assert self.wait(PATIENCE) == code, f"exit code {self.returncode}\n{self.output}"
         return self
 
     def __exit__(self, *_):
