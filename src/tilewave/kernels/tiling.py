@@ -9,8 +9,6 @@ from tilewave.kernels.lanes import LANES, load, store
 # No step can take this value, since steps are clamped to half of it.
 MISSING_STEP = -(2**63)
 _MAX_STEP = 2.0**62
-# So that the output rows being filled stay in the first-level cache while the columns take turns.
-_ROWS_PER_PASS = 32
 
 
 @kernel
@@ -39,21 +37,14 @@ def _tile_slot(seed: int, tiling: int, cell: int, slots: int) -> int:
 
 @helper
 def _write_tiles(
-    step: int,
-    seed: int,
-    tilings: int,
-    slots: int,
-    cells_around: int,
-    first_id: int,
-    out: Ids,
-    row: int,
-    at: int,
+    step: int, seed: int, slots: int, cells_around: int, first_id: int, out: Ids, row: int
 ) -> None:
+    tilings = out.shape[1]
     for tiling in range(tilings):
         slot = -1
         if step != MISSING_STEP:
             slot = _tile_slot(seed, tiling, _wrap((step + tiling) // tilings, cells_around), slots)
-        out[row, at + u64(tiling)] = first_id + tiling * (slots + 1) + 1 + slot
+        out[row, tiling] = first_id + tiling * (slots + 1) + 1 + slot
 
 
 @kernel
@@ -74,30 +65,39 @@ def tile_ids(
     memory = 1
     while memory < min(rows, 1024) and memory * tilings * columns < 1 << 20:
         memory *= 2
-    known_steps = np.full(columns * memory, MISSING_STEP + 1)
-    known_ids = np.empty((columns * memory, tilings), np.int32)
-    count = u64(tilings)
-    for first in range(0, rows, _ROWS_PER_PASS):
-        for column in range(u64(columns)):
-            seed, base = seeds[column], first_id + np.int64(column) * size
-            at, entries = u64(start) + column * count, column * u64(memory)
-            for row in range(u64(first), u64(min(first + _ROWS_PER_PASS, rows))):
+    # With a gap, so that the columns' busiest entries do not compete for the same cache lines.
+    spacing = memory + memory // 24
+    known_steps = np.full(columns * spacing, MISSING_STEP + 1)
+    known_ids = np.empty((columns * spacing, tilings), np.int32)
+    count, last = u64(tilings), u64(columns)
+    # Row by row, since memory takes an output fastest when it comes in order.
+    for row in range(u64(rows)):
+        column = u64(0)
+        while column < last:
+            # The usual case gets a loop of its own, which is small enough to live in registers.
+            while count == LANES and column < last:
+                known = _entry(q[column, row], column, memory, spacing)
+                if known_steps[known] != q[column, row]:
+                    break
+                store(out, row, u64(start) + column * u64(LANES), load(known_ids, known, 0))
+                column += u64(1)
+            if column < last:
                 step = q[column, row]
-                # The high bits keep the missing step apart from step 0, without a branch.
-                known = entries + ((u64(step) + (u64(step) >> u64(54))) & u64(memory - 1))
+                known = _entry(step, column, memory, spacing)
                 if known_steps[known] != step:
                     known_steps[known] = step
-                    _write_tiles(step, seed, tilings, slots, cells_around, base, known_ids, known, u64(0))
-                _copy_ids(known_ids, known, out, row, at, count)
+                    base = first_id + np.int64(column) * size
+                    _write_tiles(step, seeds[column], slots, cells_around, base, known_ids, known)
+                for tiling in range(count):
+                    out[row, u64(start) + column * count + tiling] = known_ids[known, tiling]
+                column += u64(1)
 
 
 @helper
-def _copy_ids(source: Ids, source_row: int, out: Ids, row: int, at: int, count: int) -> None:
-    if count == LANES:
-        store(out, row, at, load(source, source_row, 0))
-    else:
-        for place in range(count):
-            out[row, at + place] = source[source_row, place]
+def _entry(step: int, column: int, memory: int, spacing: int) -> int:
+    # The high bits keep the missing step apart from step 0, without a branch.
+    entry: int = column * u64(spacing) + ((u64(step) + (u64(step) >> u64(54))) & u64(memory - 1))
+    return entry
 
 
 @kernel
