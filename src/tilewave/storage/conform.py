@@ -77,7 +77,9 @@ def _convert(array: pa.Array, kind: pa.DataType, column: str, decimal_comma: boo
         return _as_floats(array, kind, column, decimal_comma)
     if pa.types.is_floating(array.type):
         array = with_nulls(array, flags(pc.is_nan(array.cast(pa.float64()))))
-    if is_text and kind != pa.binary():
+    # Most ids are, and then the patterns below would only cost time.
+    is_bare_digits = is_text and pa.types.is_integer(kind) and pc.all(pc.ascii_is_decimal(array)).as_py()
+    if is_text and kind != pa.binary() and not is_bare_digits:
         array = pc.ascii_trim_whitespace(array)
         array = with_nulls(array, flags(pc.match_substring_regex(array, "^$")))
         if pa.types.is_integer(kind):
