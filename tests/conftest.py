@@ -1,3 +1,4 @@
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -49,7 +50,9 @@ def spark(tmp_path_factory):
         "spark.sql.session.timeZone": "America/Los_Angeles",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
-    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    # Spark's workers import from the JVM's folder, which must not depend on the test that asks first.
+    with contextlib.chdir(ROOT):
+        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     yield session
     session.stop()
 
