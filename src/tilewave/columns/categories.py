@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tilewave.columns.buffers import Texts, flags, from_numpy, is_list, null_mask, view, with_nulls
+from tilewave.columns.digits import integer_digits
 from tilewave.columns.mixed import is_mixed, mix, pieces
 from tilewave.columns.refusal import refuse_where, wrong_type
 
@@ -68,7 +69,9 @@ def read_categories(array: pa.Array, column: str) -> pa.Array:
         return array.view(pa.binary())
     if pa.types.is_fixed_size_binary(kind):
         return array.cast(pa.binary())
-    if pa.types.is_date(kind):
+    if pa.types.is_integer(kind):
+        array = integer_digits(array)
+    elif pa.types.is_date(kind):
         array = array.cast(pa.date32(), safe=False)
     elif pa.types.is_floating(kind):
         array = _float_digits(array.cast(pa.float64()))
@@ -78,7 +81,7 @@ def read_categories(array: pa.Array, column: str) -> pa.Array:
         # In JSON, only some rows may be.
         refuse_where(~null_mask(array), column, array, NOT_ONE_VALUE)
         raise wrong_type(column, kind, "one category", "For a list, use `kind: hash` with `max_length`.")
-    elif not (pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
+    elif not (pa.types.is_boolean(kind) or pa.types.is_null(kind)):
         raise wrong_type(column, kind, "a category")
     return array.cast(pa.string()).view(pa.binary())
 

@@ -39,6 +39,14 @@ load64, load32 = _loader(64), _loader(32)
 
 
 @intrinsic
+def store64(_: Any, data: Any, position: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, data, values[:2], ir.IntType(64)), align=1)
+
+    return types.void(data, types.int64, types.uint64), generate
+
+
+@intrinsic
 def copy_16_bytes(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         kind = ir.VectorType(ir.IntType(8), 16)
