@@ -111,13 +111,25 @@ def then_write(compute, logs: Path, out: Path) -> None:
 
 
 def aggregates(logs: Path, out: Path) -> list[float]:
-    """As `tilewave check` computes them, which also saves them to a temporary file."""
+    """A job up to where each task has its rows' values. It also writes the summary."""
+    from tilewave.engines.profile import Profile
+    from tilewave.engines.start import start_engine
+    from tilewave.fs import Location
     from tilewave.jobs.definition import Job
-    from tilewave.jobs.previews import completed
+    from tilewave.jobs.joining import Joiner
+    from tilewave.jobs.sources import source_of_job
+    from tilewave.outputs.publish import RUN_MARKER
 
     out.with_name("job.yaml").write_text(json.dumps({"pipeline": PIPELINE, "input": {"path": str(logs)}}))
-    with completed(own := Job.from_file(out.with_name("job.yaml")), own.reader, [None]) as (whole,):
-        return totals_of(whole.completer().pieces)
+    out.mkdir()
+    (out / RUN_MARKER).touch()
+    own, start = Job.from_file(out.with_name("job.yaml")), partial(start_engine, Profile(engine="dask"))
+    source = source_of_job(own)
+    run = partial(Joiner(own, source, start, None).run, None, source.open(None, start, {}), None)
+    totals, _ = run(
+        Location.parse(out), lambda *_: None, finish=lambda _, inbox: totals_of(inbox.columns.pieces)
+    )
+    return np.sum(totals, axis=0).tolist()
 
 
 def totals_of(batches) -> list[float]:

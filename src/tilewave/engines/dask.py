@@ -3,13 +3,13 @@
 import contextlib
 import logging
 import pickle
-import struct
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from itertools import chain, count
+from pathlib import Path
 from typing import Any, TypeVar
 
 import dask
@@ -19,6 +19,7 @@ from dask.system import CPU_COUNT
 
 from tilewave import fs
 from tilewave.engines.base import ASSUMED_WORKERS, Encode, Progress, Tasks, encode_splits
+from tilewave.engines.mailboxes import Mailboxes
 from tilewave.engines.profile import Profile
 from tilewave.engines.shipping import engine_errors, shipped
 from tilewave.errors import EngineError, StorageError, shorten
@@ -27,14 +28,12 @@ from tilewave.outputs.publish import RUN_MARKER
 from tilewave.pipeline import Pipeline
 from tilewave.tasks.reader import InputReader
 from tilewave.tasks.rules import RowRules
-from tilewave.tasks.shuffle.messages import Feed, Message, Stage, Step, in_order
+from tilewave.tasks.shuffle.messages import Feed, Message, Stage, Step
 from tilewave.tasks.task import Receipt
 
 _RETRIES = 3
 _SECONDS_TO_WAIT_FOR_A_WORKER = 300
 _POLL_SECONDS = 0.05
-# A message's numbers, and the length of its body.
-_HEADER = struct.Struct("<5q")
 _Result = TypeVar("_Result")
 
 
@@ -77,8 +76,6 @@ class DaskThreads:
         feeds: Sequence[Feed],
         stages: Sequence[Stage],
     ) -> list[Message]:
-        import partd
-
         sources = [
             partial(start, task, [splits]) for rows, start in feeds for task, splits in enumerate(rows)
         ]
@@ -89,10 +86,9 @@ class DaskThreads:
             tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as scratch,
         ):
             for number, (addresses, step) in enumerate(stages):
-                # Dask's store for shuffles on one machine. Its frames would keep 2 GB in memory before it.
-                store = partd.File(f"{scratch}/{number}")
-                self._map([partial(_send, store, each) for each in sources], staging, progress)
-                sources = [partial(_receive, store, step, address) for address in range(addresses)]
+                mailboxes = Mailboxes(Path(scratch, str(number)))
+                self._map([partial(_send, mailboxes, each) for each in sources], staging, progress)
+                sources = [partial(_receive, mailboxes, step, address) for address in range(addresses)]
             sent = self._map([lambda source=each: list(source()) for each in sources], staging, progress)
         return list(chain.from_iterable(sent))
 
@@ -125,19 +121,12 @@ class DaskThreads:
         pass
 
 
-def _send(store: Any, source: Callable[[], Iterable[Message]]) -> None:
-    for message in source():
-        store.append({str(message.to): _HEADER.pack(*message[:-1], len(message.body)) + message.body})
+def _send(mailboxes: Mailboxes, source: Callable[[], Iterable[Message]]) -> None:
+    mailboxes.send(source())
 
 
-def _receive(store: Any, step: Step, address: int) -> Iterable[Message]:
-    content, messages = memoryview(store.get(str(address), lock=False)), []
-    store.delete([str(address)])
-    while content:
-        *numbers, size = _HEADER.unpack_from(content)
-        messages.append(Message._make([*numbers, content[_HEADER.size :][:size]]))
-        content = content[_HEADER.size + size :]
-    return step(address, in_order(messages))
+def _receive(mailboxes: Mailboxes, step: Step, address: int) -> Iterable[Message]:
+    return step(address, mailboxes.receive(address))
 
 
 class DaskCluster:

@@ -103,9 +103,12 @@ class SummaryWriter:
         pq.write_table(
             pa.table(columns),
             sink := pa.BufferOutputStream(),
-            compression="zstd" if has_texts else "none",
+            compression="zstd" if has_texts else "lz4",
             use_dictionary=["value"] if has_texts else False,
-            column_encoding=dict.fromkeys(["key", "time"] if has_texts else columns, "DELTA_BINARY_PACKED"),
+            # Keys are digests, which only repeat. Times and totals differ in their low bytes alone.
+            column_encoding=dict.fromkeys(
+                ["time"] if has_texts else columns.keys() - {"key"}, "BYTE_STREAM_SPLIT"
+            ),
             write_statistics=False,
             store_schema=False,
         )

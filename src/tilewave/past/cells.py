@@ -10,31 +10,11 @@ import pyarrow.compute as pc
 from tilewave.columns.buffers import from_numpy, view
 from tilewave.errors import DataError
 from tilewave.kernels.compiler import Integers
+from tilewave.past.ordering import stable_order
 from tilewave.past.sweeps import add_runs, seek_all
 
 MILLION = 1_000_000
 EARLIEST = -(1 << 62)
-
-
-def stable_order(values: Integers) -> Integers:
-    """As a stable `argsort`, and several times as fast: NumPy's vector sort moves values, not indices."""
-    if not len(values):
-        return np.empty(0, np.int64)
-    bits, low = len(values).bit_length(), values.min()
-    shift = max(0, (int(values.max()) - int(low)).bit_length() + bits - 64)
-    packed = (values - low).view(np.uint64) >> np.uint64(shift) << np.uint64(bits)
-    packed |= np.arange(len(values), dtype=np.uint64)
-    packed.sort()
-    order = (packed & np.uint64((1 << bits) - 1)).view(np.int64)
-    # Values that differ only in the bits that made room for the index are still out of order.
-    if shift and ((found := values[order])[1:] < found[:-1]).any():
-        return order[np.argsort(found, kind="stable")]
-    return order
-
-
-def order_of(keys: Integers, by_time: Integers) -> Integers:
-    """By key and then time, given the order by time."""
-    return by_time[stable_order(keys[by_time])]
 
 
 def floored(times: Any, step: int) -> Any:
@@ -66,7 +46,7 @@ class Cells(NamedTuple):
         return None if self.values is None else self.values[places]
 
     def sorted(self) -> "Cells":
-        return self.take(order_of(self.keys, stable_order(self.times)))
+        return self.take(stable_order(self.keys, stable_order(self.times)))
 
     def seek(self, keys: Integers, times: Integers) -> Integers:
         """How many cells lie before each key and time."""

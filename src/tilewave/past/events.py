@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,9 +76,9 @@ class Definition:
     def read_keys(self, source: Columns) -> Events:
         """With no values."""
         times = read_times(source, self.time.input())
-        return Events(
-            -times if self.is_outcome else times, {by: read_keys(source, by) for by in self.by_keys}, {}
-        )
+        texts = {name: source.categories((name,)) for name in dict.fromkeys(chain(*self.by_keys))}
+        keys = {by: keys_of_texts(source.rows, [texts[name] for name in by]) for by in self.by_keys}
+        return Events(-times if self.is_outcome else times, keys, {})
 
     def read(self, source: Columns) -> Events:
         events = self.read_keys(source)
@@ -93,12 +94,13 @@ class Definition:
 
 def read_times(source: Columns, time: Input) -> Integers:
     seconds, nanos, is_missing = source.instants(time.column, time.time)
-    _refuse(is_missing, time.column, [""] * source.rows, "is no time, and `time` needs one in every row.")
+    _refuse(
+        is_missing,
+        time.column,
+        np.broadcast_to("", source.rows),
+        "is no time, and `time` needs one in every row.",
+    )
     return seconds * MILLION + nanos // 1000
-
-
-def read_keys(source: Columns, by: tuple[str, ...]) -> Integers:
-    return keys_of_texts(source.rows, [source.categories((column,)) for column in by])
 
 
 def keys_of_texts(rows: int, columns: Sequence[Texts]) -> Integers:

@@ -13,7 +13,8 @@ import numpy as np
 
 from tilewave.columns.lists import places_in
 from tilewave.kernels.compiler import Integers, kernel, overflow, u64
-from tilewave.past.cells import EARLIEST, Cells, Series, stable_order
+from tilewave.past.cells import EARLIEST, Cells, Series
+from tilewave.past.ordering import stable_order
 from tilewave.past.windows import Window
 
 # Of records that no summary replaces. Lua's numbers hold every layer up to it exactly.

@@ -34,11 +34,40 @@ def seek_all(keys: Integers, times: Integers, row_keys: Integers, row_times: Int
 
 
 @kernel
+def number_runs(order: Integers, keys: Integers, times: Integers, places: Ids, out: Integers) -> int:
+    """Fills the two rows of `out` with each distinct key and time, in this order. Returns their number."""
+    count = key = time = 0
+    for at in range(len(order)):
+        row = u64(order[at])
+        count += (keys[row] != key) | (times[row] != time) | (at == 0)
+        key, time = keys[row], times[row]
+        out[0, u64(count - 1)], out[1, u64(count - 1)], places[row] = key, time, count - 1
+    return count
+
+
+@kernel
+def number_steps(
+    keys: Integers, times: Integers, delay: int, step: int, rows: Integers, places: Ids, out: Integers
+) -> int:
+    """As `number_runs`, of sorted rows whose windows have one end. Each keeps the time of its first row."""
+    count = key = after = 0
+    for at in range(len(keys)):
+        if at == 0 or keys[at] != key or times[at] >= after:
+            key, after = keys[at], times[at] - (times[at] - delay) % step + step
+            out[0, u64(count)], out[1, u64(count)] = key, times[at]
+            count += 1
+        places[u64(rows[at])] = count - 1
+    return count
+
+
+@kernel
 def add_at(places: Ids, values: Integers, totals: Integers) -> bool:
+    """A place of -1 adds to nothing."""
     signs = 0
     for row in range(len(places)):
-        signs |= overflow(totals[u64(places[row])], values[row])
-        totals[u64(places[row])] += values[row]
+        if places[row] >= 0:
+            signs |= overflow(totals[u64(places[row])], values[row])
+            totals[u64(places[row])] += values[row]
     return signs >= 0
 
 
@@ -68,7 +97,7 @@ def add_windows(
     window: int,
     totals: Integers,
 ) -> bool:
-    """Adds to each row's total the cells of its key in `[end - window, end)`. Sorted rows are fastest."""
+    """Adds to each row's total the cells of its key in `[end - window, end)`."""
     first = after = total = signs = i64(0)
     for row in range(len(totals)):
         key, end = row_keys[row], ends[row]

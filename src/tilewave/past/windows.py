@@ -68,7 +68,7 @@ class Window(NamedTuple):
         return int(floored(time, self.step)) + self.step + self.delay
 
     def look_up(self, keys: Integers, times: Integers, runs: Runs) -> Any:
-        """For rows of these keys and times. It depends on a time only through `ends`."""
+        """For rows of these sorted keys and times. It depends on a time only through `ends`."""
         ends, series = self.ends(times), self.series[0]
         if series.length:
             return self._latest(series, keys, ends, runs(series))
@@ -88,8 +88,9 @@ class Window(NamedTuple):
 
     def _totals(self, series: Series, keys: Integers, ends: Integers, runs: Iterable[Cells]) -> Integers:
         totals = np.zeros(len(keys), np.int64)
-        for cells in runs:
-            series.require_fit(add_windows(*cells, keys, ends, self.width, totals))
+        for cells in (cells for cells in runs if cells.count):
+            own = slice(keys.searchsorted(cells.keys[0]), keys.searchsorted(cells.keys[-1], "right"))
+            series.require_fit(add_windows(*cells, keys[own], ends[own], self.width, totals[own]))
         return totals
 
     def _latest(self, series: Series, keys: Integers, ends: Integers, runs: Iterable[Cells]) -> Any:
@@ -115,7 +116,7 @@ class Window(NamedTuple):
             return found.take(from_numpy(places, places < 0))
         if self.kind == "outcome":
             return from_numpy(np.append(found != EARLIEST, False)[places].astype(np.int32))
-        values = np.append(found, EARLIEST if self.kind == "age" else np.nan)[places]
+        values = np.append(found, EARLIEST if self.kind == "age" else np.nan).take(places)
         if self.kind == "age":
             values = self.age(values, times)
         is_missing = np.isnan(values)

@@ -13,8 +13,9 @@ from tilewave.errors import BadValuesError
 from tilewave.inputs.chunks import Chunk, regrouped
 from tilewave.jobs.definition import Job
 from tilewave.kernels.compiler import Floats, Integers
-from tilewave.past.cells import MILLION, Cells, Series, order_of, stable_order
-from tilewave.past.events import NO_KEY, read_keys, read_times
+from tilewave.past.cells import MILLION, Cells, Series
+from tilewave.past.events import NO_KEY, keys_of_texts, read_times
+from tilewave.past.ordering import stable_order
 from tilewave.past.packing import RECORD
 from tilewave.past.windows import Window
 from tilewave.spec.dates import Period
@@ -58,9 +59,9 @@ class History:
         """How long the log is."""
 
     def _keys_in(self, source: Columns) -> Integers:
-        return np.array([read_keys(source, (each,)) for each in self._columns], np.int64).reshape(
-            -1, source.rows
-        )
+        return np.array(
+            [keys_of_texts(source.rows, [source.categories((each,))]) for each in self._columns], np.int64
+        ).reshape(-1, source.rows)
 
     def _read(self, job: Job, periods: Sequence[Period | None]) -> Iterator[Integers]:
         keys = (Input("features", each, "category") for each in self._columns)
@@ -108,7 +109,7 @@ class History:
     def values(self, windows: Sequence[Window], rows: Integers) -> list[Floats]:
         """For these rows of the sample, with NaN for missing. The windows have one `by`."""
         keys, times = self._digests(self._keys[:, rows], windows[0].by), self._times[rows]
-        order = order_of(keys, stable_order(times))
+        order = stable_order(keys, stable_order(times))
         keys, times, places = keys[order], times[order], np.argsort(order)
         # A mean is made of two totals, which are added up over the pieces first.
         plain = {

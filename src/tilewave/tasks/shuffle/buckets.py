@@ -65,9 +65,10 @@ class Bucket:
         report.summary = writer.finish() if writer else None
 
     def _earlier(self, window: Window, series: Series, rows: Cells) -> Iterator[Cells]:
+        oldest = rows.times.min() if self.earlier and rows.count else 0
         for stored in (each for each in self.earlier if each.block.series == series.name):
             (low, high), (first, last) = stored.block.keys, stored.block.times
             times = rows.times[rows.keys.searchsorted(low) : rows.keys.searchsorted(high, "right")]
             earliest, after = (window.first_to_pass(each) for each in (first, last + window.width))
-            if ((times >= earliest) & (times < after)).any():
+            if oldest < after and ((times >= earliest) & (times < after)).any():
                 yield stored.read(series)

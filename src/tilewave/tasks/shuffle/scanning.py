@@ -17,8 +17,9 @@ from tilewave.fs import Location
 from tilewave.inputs.chunks import Chunk, Reject, regrouped
 from tilewave.kernels.compiler import Integers
 from tilewave.outputs.publish import RUN_MARKER
-from tilewave.past.cells import Cells, stable_order
+from tilewave.past.cells import Cells
 from tilewave.past.events import Definition, Events, read_times
+from tilewave.past.ordering import stable_order
 from tilewave.past.records import Group
 from tilewave.past.spans import Span, spans_of, union
 from tilewave.past.windows import Window
@@ -30,7 +31,7 @@ from tilewave.tasks.shuffle.messages import Kind, Message, Report
 
 _CHUNK_ROWS = 65_536
 _PIECE_ROWS, _PIECE_VALUES = 1 << 18, 1 << 23
-_SAMPLED_RECORDS = 256
+_SAMPLED_ROWS, _SAMPLED_RECORDS = 16_384, 256
 
 
 def piece_rows(windows: Sequence[Window]) -> int:
@@ -107,7 +108,7 @@ class Scan:
         return (Message.of(0, task, 0, Kind.REPORT, report) for report in reports)
 
     def _samples(self, chunk: Chunk, definition: Definition) -> dict[tuple[str, ...], list[Cells]]:
-        _, good, events = self._good_rows(chunk, {}, definition.read_keys, Report(""))
+        _, good, events = self._good_rows(chunk.slice(0, _SAMPLED_ROWS), {}, definition.read_keys, Report(""))
         samples = {}
         for by, windows in definition.by_keys.items() if len(good) else ():
             records = Group(windows).distinct(events)
