@@ -12,7 +12,8 @@ OLDEST_TESTS := tests/engines/test_contract.py tests/encoders/test_vectors.py te
 # Together these reach every kernel.
 KERNEL_TESTS := tests/encoders tests/columns/test_numbers.py tests/inputs/test_json_values.py \
 	tests/inputs/test_unquoted.py tests/outputs/test_parquet_*.py tests/outputs/test_compact_storage.py \
-	tests/tasks/test_health.py
+	tests/tasks/test_health.py tests/columns/test_digits.py tests/past/test_ordering.py tests/past/test_rule.py \
+	tests/model/test_factored.py
 JAVA_VERSION := "$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version 2>&1
 # Installing skips bytecode, so the first import must be free to keep it.
 unexport PYTHONDONTWRITEBYTECODE

@@ -2,7 +2,10 @@
 
 import json
 import shutil
+from collections import Counter
+from functools import partial
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +19,8 @@ import tilewave
 from tilewave import DataError, Model, Pipeline, SpecError
 from tilewave.inputs import splits
 from tilewave.model import rows as model_rows
+from tilewave.model import spool
+from tilewave.model.passes import Share
 
 SITES = [{"kind": "hash", "columns": ["site", "device"], "size": 256}]
 
@@ -98,6 +103,24 @@ def test_rows_past_the_sample_are_summed_by_the_workers(tmp_path, monkeypatch, r
     assert scores(model, log) == pytest.approx(
         scores(trained(tmp_path / "out", tmp_path / "n"), log), abs=1e-9
     )
+
+
+@pytest.mark.parametrize("disk", ["empty", "half full", "full", "full without notice"])
+def test_examples_are_read_once_if_the_disk_has_room_and_give_the_same_bits(tmp_path, monkeypatch, disk):
+    monkeypatch.setattr(model_rows, "_MOST_SAMPLED_ROWS", 1500)
+    frame = dd.from_pandas(clicks(4000), npartitions=4)
+    tilewave.write(frame, Pipeline(SITES, label="click"), tmp_path / "out")
+    wanted, reads, read = trained(tmp_path / "out", tmp_path / "m"), [], Share._read
+    monkeypatch.setattr(Share, "_read", lambda own, *rest: reads.append(own.first_row) or read(own, *rest))
+    if disk == "full without notice":
+        monkeypatch.setattr(spool.tempfile, "TemporaryFile", partial(open, "/dev/full", "r+b"))
+    elif disk != "empty":
+        monkeypatch.setattr(model_rows.Sample, "bytes_of_all", lambda _: 100)
+        monkeypatch.setattr(model_rows, "room", lambda: 0 if disk == "full" else 60)
+    model = trained(tmp_path / "out", tmp_path / "m")
+    assert np.array_equal(model.scorer.values, wanted.scorer.values)
+    every = model.training["passes"]
+    assert set(Counter(reads).values()) == {"empty": {1}, "half full": {1, every}}.get(disk, {every})
 
 
 def day_of(number, drift):

@@ -14,7 +14,7 @@ _ONE = 1023 << 52
 
 
 @helper
-def _log2_of_one_plus(a: float) -> float:
+def log2_of_one_plus(a: float) -> float:
     y = 1.0 + a
     bits = bits_of(y)
     exponent = np.float64(np.int32((bits >> 52) - 1023))
@@ -44,7 +44,7 @@ def _signed_log(x: Floats, unit: float, z: Floats) -> None:
         source, target = x[column], z[column]
         for row in range(u64(x.shape[1])):
             value = source[row]
-            size = _log2_of_one_plus(clamp(abs(value) / unit, _MAX_FLOAT64))
+            size = log2_of_one_plus(clamp(abs(value) / unit, _MAX_FLOAT64))
             signed = 0.0 - size if value < 0.0 else size
             target[row] = signed if value == value else value
 

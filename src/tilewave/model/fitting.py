@@ -1,5 +1,6 @@
 """Fitting a data set: the settings are chosen on a sample, and the coefficients on all rows."""
 
+import contextlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +16,7 @@ from tilewave.model.curvature import Curvature
 from tilewave.model.holdout import PARTS, TEST, TRAIN, VALIDATION
 from tilewave.model.learned import Learned
 from tilewave.model.model import Model
-from tilewave.model.passes import Point, Sums, metrics, survey
+from tilewave.model.passes import Numbering, Point, Sums, metrics, survey
 from tilewave.model.rows import AllRows, Rows, Sample, new_pool
 from tilewave.model.scorer import Scorer
 from tilewave.pipeline.batches import row_values
@@ -55,19 +56,13 @@ class _Problem:
             every = -(
                 -sum(len(each.labels) for each in self.sample.examples) // (_ROWS_PER_HEAVY * self.heavy)
             )
-            some = (
-                each.take(np.flatnonzero(each.weights_in(self.parts))[::every])
-                for each in self.sample.examples
-            )
-            found = [
-                (
-                    each.matrix.columns(heavy, len(coefficients)),
-                    weights * solver.curvatures(scores, self.is_binary),
-                )
-                for each, weights, scores in point.scored(some)
-            ]
-            columns, weights = zip((np.zeros((0, len(heavy))), np.zeros(0)), *found, strict=True)
-            return np.concatenate(columns), np.concatenate(weights)
+            numbering, found = Numbering(heavy, len(coefficients)), []
+            for each, weights, scores in point.scored(self.sample.examples):
+                rows = np.flatnonzero(weights)[::every]
+                array = each.renumbered(numbering).matrix.to_array(rows, len(heavy) + 1)
+                found.append((array, weights[rows] * solver.curvatures(scores[rows], self.is_binary)))
+            columns, factors = zip((np.zeros((0, len(heavy))), np.zeros(0)), *found, strict=True)
+            return np.concatenate(columns), np.concatenate(factors)
 
         return Curvature.of(**self.rows.sums(point.curvature), most_heavy=self.heavy, sketch=sketch)
 
@@ -142,17 +137,22 @@ def fit(
         passes.append(None)
         progress(f"Pass {len(passes)} over {dataset.rows:,} rows")
 
-    with new_pool() as pool:
+    with new_pool() as pool, contextlib.ExitStack() as stack:
         sample, holdout = Sample.drawn(dataset, is_dated, seed, pool)
-        stored = AllRows(dataset, holdout, engine, on_pass)
-        seen = (sample if sample.share == 1 else stored).sums(partial(survey, pipeline))
+        stored = None
+        if sample.share < 1:
+            stored = stack.enter_context(
+                AllRows.opened(dataset, holdout, sample.bytes_of_all(), engine(), on_pass)
+            )
+        seen = (stored or sample).sums(partial(survey, pipeline))
         is_binary = _check_labels(seen, str(pipeline.label), earlier)
         known = earlier.learned if earlier else None
         places = np.unique(
             np.concatenate([own for own, _ in seen["places"]] + ([known.places] if known else []))
         )
-        sample, known = sample.renumbered(places, pipeline.size), known and known.on(places)
-        rows = sample if sample.share == 1 else replace(stored, places=places)
+        numbering = Numbering(places, pipeline.size)
+        sample, known = sample.renumbered(numbering), known and known.on(places)
+        rows = stored.renumbered(numbering) if stored else sample
 
         heavy = min(_MOST_HEAVY, max(_FEWEST_HEAVY, _HEAVY_PER_VALUE * row_values(pipeline)))
         # Rows of a split named validation never train. Those that were only held out here do in the end.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tilewave.columns.buffers import Texts, flags, plain
 from tilewave.columns.source import ArrowColumns
@@ -22,6 +23,7 @@ from tilewave.pipeline.entries import TimeColumn
 from tilewave.tasks.sampling import SPLIT
 
 TRAIN, VALIDATION, TEST = range(3)
+Parts = NDArray[np.int8]
 PARTS = ("train", "validation", "test")
 # Neighbouring rows are often of one view or visit, so they are held out together.
 _MOST_NEIGHBOURS = 256
@@ -96,8 +98,8 @@ class Holdout(NamedTuple):
         ]
         return self._replace(key=tuple(columns[at] for at in repeating_key(codes, numbered(labels))))
 
-    def parts(self, others: pa.Table, positions: Integers, digests: Callable[[str], Integers]) -> Integers:
-        parts = np.full(len(positions), TRAIN)
+    def parts(self, others: pa.Table, positions: Integers, digests: Callable[[str], Integers]) -> Parts:
+        parts = np.full(len(positions), TRAIN, np.int8)
         if self.first_held is not None:
             parts[(self._times(others) if self.time else positions) >= self.first_held] = VALIDATION
         else:
@@ -106,7 +108,7 @@ class Holdout(NamedTuple):
             chances = uniforms(keys.view(np.uint64), seed_of(f"held out:{self.seed}"))
             parts[chances // self.share == self.fold] = VALIDATION
         if self.has_validation_split:
-            parts = np.where(_is_in(others, "validation"), VALIDATION, TRAIN)
+            parts = np.where(_is_in(others, "validation"), VALIDATION, TRAIN).astype(np.int8)
         if self.train_split:
             is_used = _is_in(others, self.train_split) | (self.has_validation_split and parts == VALIDATION)
             parts[~is_used] = TEST

@@ -1,67 +1,78 @@
 """What one pass adds up over some rows. Workers do this for their own pieces, and only the sums travel."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilewave.columns.rebatching import slice_evenly
+from tilewave.columns.rebatching import rebatch
 from tilewave.kernels.compiler import Floats, Ids, Integers
+from tilewave.loading.batch import Batch
 from tilewave.loading.blocks import Block
 from tilewave.loading.packing import Packed
 from tilewave.loading.pieces import Pieces
-from tilewave.model.holdout import TEST, Holdout
-from tilewave.model.products import Matrix, Wiring
+from tilewave.model.factored import MOST_ROWS, Factored
+from tilewave.model.holdout import TEST, Holdout, Parts
+from tilewave.model.products import Wiring
 from tilewave.model.solver import curvatures, loss_and_slopes, losses, predictions
+from tilewave.model.spool import Spool
 from tilewave.pipeline import Pipeline
 from tilewave.pipeline.batches import row_values
 
 Sums = dict[str, Any]
 # Scores are counted in bins, from which AUC is known to about four places.
 _BINS_PER_UNIT, _BINS = 512, 16_384
-# Features are made for so few rows at once that they are still in the cache when they are used.
-_VALUES_PER_SLICE = 1 << 19
+_VALUES_PER_BLOCK = 1 << 22
 
 
 class Examples(NamedTuple):
-    matrix: Matrix
+    matrix: Factored
     labels: Floats
     weights: Floats
     """0 where the label is missing."""
-    parts: Integers
-    packed: Packed | None
-    """Only for the survey."""
+    parts: Parts
 
     @classmethod
-    def of(
-        cls, block: Block, positions: Integers, pipeline: Pipeline, wiring: Wiring, holdout: Holdout
-    ) -> "Examples":
-        batch = block.to_batch(pipeline)
+    def of(cls, batch: Batch, wiring: Wiring, parts: Parts) -> "Examples":
         assert batch.label is not None and batch.sample_weight is not None
-        packed, is_known = Packed(batch.dense, batch.sparse, batch.lists), ~np.isnan(batch.label)
+        is_known = ~np.isnan(batch.label)
         labels, weights = (
             np.where(is_known, each, 0).astype(float) for each in (batch.label, batch.sample_weight)
         )
-        return cls(
-            wiring.matrix(packed),
-            labels,
-            weights,
-            holdout.parts(block.others, positions, partial(wiring.digests, packed)),
-            packed,
-        )
+        return cls(Factored.of(wiring.matrix(packed_of(batch)), *wiring.slices), labels, weights, parts)
 
     def weights_in(self, parts: Collection[int]) -> Floats:
         return self.weights * np.array([float(part in parts) for part in range(3)]).take(self.parts)
 
-    def renumbered(self, index: Ids) -> "Examples":
-        return self._replace(matrix=self.matrix.renumbered(index), packed=None)
+    def renumbered(self, numbering: "Numbering") -> "Examples":
+        return self._replace(matrix=self.matrix.renumbered(numbering.index))
 
-    def take(self, rows: Integers) -> "Examples":
-        return Examples(self.matrix.take(rows), self.labels[rows], self.weights[rows], self.parts[rows], None)
+
+def packed_of(batch: Batch) -> Packed:
+    return Packed(batch.dense, batch.sparse, batch.lists)
 
 
 Work = Callable[[Iterable[Examples]], Sums]
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """Some places are numbered from 0, and all others get the next number."""
+
+    places: Integers
+    size: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Numbering, (self.places, self.size)
+
+    @cached_property
+    def index(self) -> Ids:
+        index = np.full(self.size, len(self.places), np.int32)
+        index[self.places] = np.arange(len(self.places))
+        return index
 
 
 class Share(NamedTuple):
@@ -69,24 +80,24 @@ class Share(NamedTuple):
 
     pieces: Pieces
     first_row: int
+    spool: Spool
 
-    def examples(self, pipeline: Pipeline, holdout: Holdout, places: Integers | None) -> Iterator[Examples]:
-        """With `places`, those are numbered from 0 and all others get the next number."""
+    def examples(self, pipeline: Pipeline, holdout: Holdout) -> Iterator[Examples]:
+        return self.spool.items(partial(self._read, pipeline, holdout))
+
+    def _read(self, pipeline: Pipeline, holdout: Holdout) -> Iterator[Examples]:
         wiring, position = Wiring(pipeline), self.first_row
-        index = None if places is None else index_of(places, pipeline.size)
         blocks = (block for at in range(len(self.pieces)) for block in self.pieces.read(at))
-        for block in slice_evenly(blocks, max(1, _VALUES_PER_SLICE // row_values(pipeline))):
-            found = Examples.of(
-                block, np.arange(position, position + block.num_rows), pipeline, wiring, holdout
-            )
-            position += block.num_rows
-            yield found if index is None else found.renumbered(index)
+        for slices in rebatch(blocks, repeat(rows_per_block(pipeline))):
+            batch = (block := Block.joined(slices)).to_batch(pipeline)
+            positions, position = np.arange(position, position + block.num_rows), position + block.num_rows
+            parts = holdout.parts(block.others, positions, partial(wiring.digests, packed_of(batch)))
+            yield Examples.of(batch, wiring, parts)
 
 
-def index_of(places: Integers, size: int) -> Ids:
-    index = np.full(size, len(places), np.int32)
-    index[places] = np.arange(len(places))
-    return index
+def rows_per_block(pipeline: Pipeline) -> int:
+    """The more there are, the more of their values repeat."""
+    return min(MOST_ROWS, max(1, _VALUES_PER_BLOCK // row_values(pipeline)))
 
 
 def added(several: Sequence[Sums]) -> Sums:
@@ -96,8 +107,9 @@ def added(several: Sequence[Sums]) -> Sums:
 
 def survey(pipeline: Pipeline, examples: Iterable[Examples]) -> Sums:
     """The labels, the places in use with their sums, and the features that are ever missing."""
-    totals, squares, wiring = np.zeros(pipeline.size), np.zeros(pipeline.size), Wiring(pipeline)
-    never_blank = {each.name for each in pipeline.features if not each.sparse}
+    totals, squares, blank = np.zeros(pipeline.size), np.zeros(pipeline.size), set[str]()
+    may_be_blank = [each for each in pipeline.features if each.length and not each.sparse]
+    may_be_blank += [each for each in pipeline.features if not each.length]
     rows, weights, labels, extremes, fractions = (
         np.zeros(3, np.int64),
         np.zeros(3),
@@ -114,12 +126,9 @@ def survey(pipeline: Pipeline, examples: Iterable[Examples]) -> Sums:
         labels += np.bincount(each.parts, each.weights * each.labels, 3)
         if len(seen := np.append(each.labels[used > 0], extremes)):
             extremes, fractions = [seen.min(), seen.max()], fractions + int(not np.isin(seen, (0, 1)).all())
-        assert each.packed
-        never_blank = {
-            name for name in never_blank if not wiring.are_blank(each.packed, name)[used > 0].any()
-        }
+        for feature, are_blank in zip(may_be_blank, each.matrix.blank_rows(), strict=True):
+            blank |= {feature.name} if not feature.sparse and are_blank[used > 0].any() else set()
     places = np.flatnonzero(squares)
-    blank = [each.name for each in pipeline.features if not each.sparse and each.name not in never_blank]
     counts = {
         "rows": rows,
         "weights": weights,
@@ -127,7 +136,7 @@ def survey(pipeline: Pipeline, examples: Iterable[Examples]) -> Sums:
         "extremes": extremes,
         "fractions": fractions,
     }
-    return counts | {"places": [(places, totals[places])], "blank": blank}
+    return counts | {"places": [(places, totals[places])], "blank": sorted(blank)}
 
 
 class Point(NamedTuple):

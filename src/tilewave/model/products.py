@@ -1,17 +1,16 @@
-"""Encoded rows as a sparse matrix that is never built: its products with coefficients, and with row values.
+"""Encoded rows as a sparse matrix that is never built: its product with coefficients.
 
 docs/encoding.md fixes the order in which a score is added up, and Weights.java follows it.
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilewave.columns.lists import places_in
-from tilewave.kernels.compiler import Dense, Floats, Ids, Integers, f64, kernel, u64
-from tilewave.kernels.memory import float_with_bits
+from tilewave.kernels.compiler import Dense, Floats, Ids, Integers, kernel, u64
 from tilewave.loading.packing import Packed
 from tilewave.pipeline import Pipeline
 
@@ -40,51 +39,8 @@ class Matrix(NamedTuple):
         of_dense = coefficients[self.dense_places]
         _score(self.dense, of_dense, self.ids, self.shifts, self.id_values, coefficients, intercept, scores)
         for each in self.lists:
-            _score_list(*each, coefficients, scores)
+            add_list_scores(*each, coefficients, scores)
         return scores
-
-    def add_transposed(self, factors: Floats, totals: Floats, squared: bool = False) -> None:
-        """Adds each row, or its squares, times its factor."""
-        of_dense, id_values = np.zeros(len(self.dense_places)), self.id_values ** (1 + squared)
-        _add_rows(self.dense, of_dense, self.ids, self.shifts, id_values, factors, squared, totals)
-        totals[self.dense_places] += of_dense
-        for lengths, places, values in self.lists:
-            _add_list(lengths, places, values**2 if squared else values, factors, totals)
-
-    def renumbered(self, index: Ids) -> "Matrix":
-        """With `index[place]` for each place."""
-        _renumber(self.ids, self.shifts, index, ids := np.empty_like(self.ids))
-        lists = [each._replace(places=index[each.places].astype(np.int64)) for each in self.lists]
-        return Matrix(
-            self.dense,
-            index[self.dense_places].astype(np.int64),
-            _frozen(ids),
-            self.shifts * 0,
-            self.id_values,
-            lists,
-        )
-
-    def take(self, rows: Integers) -> "Matrix":
-        def taken(own: Listed) -> Listed:
-            lengths, firsts = own.lengths[rows], np.cumsum(own.lengths) - own.lengths
-            items = np.repeat(firsts[rows], lengths) + places_in(lengths)
-            return Listed(lengths, own.places[items], own.values[items])
-
-        return self._replace(
-            dense=_frozen(self.dense[rows]), ids=_frozen(self.ids[rows]), lists=list(map(taken, self.lists))
-        )
-
-    def columns(self, places: Integers, size: int) -> Floats:
-        """As an array. `size` is the number of all places."""
-        index, rows = np.full(size, len(places), np.int32), np.arange(len(self.dense))
-        index[places] = np.arange(len(places))
-        own, found = self.renumbered(index), np.zeros((len(rows), len(places) + 1))
-        found[:, own.dense_places] = own.dense
-        # Columns of `ids` have places of their own, so only the last column gets several.
-        found[rows[:, None], own.ids] = own.id_values
-        for lengths, at, values in own.lists:
-            np.add.at(found, (np.repeat(rows, lengths), at), values)
-        return found[:, :-1]
 
 
 class Wiring:
@@ -105,16 +61,19 @@ class Wiring:
         self._id_values = np.repeat(np.array([each.weight for each in sparse], np.float32), lengths).astype(
             float
         )
+        self.slices = [
+            [slice(*ends) for ends in pairwise(accumulate((each.length or 0 for each in own), initial=0))]
+            for own in (dense, sparse)
+        ]
+        """Of each feature in `dense`, and of each in `sparse`."""
         self.columns: dict[str, list[tuple[bool, slice]]] = {}
         """Where the features of each column or cross are, in `sparse` or in `dense`."""
-        for own in (dense, sparse):
-            for each, end in zip(own, accumulate(each.length or 0 for each in own), strict=True):
-                name = " x ".join(dict.fromkeys(one.column for one in each.encoder.inputs()))
-                self.columns.setdefault(name, []).append((each.sparse, slice(end - (each.length or 0), end)))
+        for each, own in zip([*dense, *sparse], chain(*self.slices), strict=True):
+            name = " x ".join(dict.fromkeys(one.column for one in each.encoder.inputs()))
+            self.columns.setdefault(name, []).append((each.sparse, own))
         self._lists = [each for each in pipeline.features if not each.length]
-        ends = np.cumsum([each.size for each in dense], dtype=np.int64)
         self.dense_bounds = {
-            each.name: (end - each.size, end) for each, end in zip(dense, ends.tolist(), strict=True)
+            each.name: (own.start, own.stop) for each, own in zip(dense, self.slices[0], strict=True)
         }
 
     def matrix(self, packed: Packed) -> Matrix:
@@ -150,8 +109,11 @@ class Wiring:
         """The rows in which a dense feature is all zeros, as it is for a missing value."""
         if name in self.dense_bounds:
             return ~packed.dense[:, slice(*self.dense_bounds[name])].any(axis=1)
-        lengths, values = packed.lists[name]
-        return np.add.reduceat(values != 0, np.cumsum(lengths) - lengths) == 0
+        return blank_lists(*packed.lists[name])
+
+
+def blank_lists(lengths: Integers, values: Any) -> Any:
+    return np.add.reduceat(values != 0, np.cumsum(lengths) - lengths) == 0
 
 
 def _frozen(array: Any) -> Any:
@@ -193,7 +155,7 @@ def _score(
 
 
 @kernel
-def _score_list(
+def add_list_scores(
     lengths: Integers, places: Integers, values: Dense, coefficients: Floats, scores: Floats
 ) -> None:
     at = 0
@@ -201,46 +163,6 @@ def _score_list(
         for _ in range(lengths[row]):
             scores[row] += values[at] * coefficients[u64(places[at])]
             at += 1
-
-
-@kernel
-def _add_rows(
-    dense: Dense,
-    of_dense: Floats,
-    ids: Ids,
-    shifts: Integers,
-    id_values: Floats,
-    factors: Floats,
-    squared: bool,
-    totals: Floats,
-) -> None:
-    for row in range(len(factors)):
-        factor = factors[row]
-        if factor == 0:
-            continue
-        own, own_ids = dense[row], ids[row]
-        for at in range(len(own)):
-            value = f64(own[at])
-            term = value * value if squared else value
-            of_dense[at] += factor * term
-        for at in range(len(own_ids)):
-            totals[u64(own_ids[at] + shifts[at])] += factor * id_values[at]
-
-
-@kernel
-def _add_list(lengths: Integers, places: Integers, values: Dense, factors: Floats, totals: Floats) -> None:
-    at = 0
-    for row in range(len(factors)):
-        for _ in range(lengths[row]):
-            totals[u64(places[at])] += factors[row] * values[at]
-            at += 1
-
-
-@kernel
-def _renumber(ids: Ids, shifts: Integers, index: Ids, out: Ids) -> None:
-    for row in range(ids.shape[0]):
-        for at in range(ids.shape[1]):
-            out[row, at] = index[u64(ids[row, at] + shifts[at])]
 
 
 @kernel
@@ -253,16 +175,3 @@ def add_where_blank(dense: Dense, bounds: Integers, terms: Floats, scores: Float
                 at -= 1
             if at < bounds[feature, 0]:
                 scores[row] += terms[feature]
-
-
-@kernel
-def to_probabilities(scores: Floats) -> None:
-    """The logistic function by a series, since libm's exp differs between machines."""
-    for row in range(len(scores)):
-        size = abs(scores[row]) if abs(scores[row]) < 700 else 700.0
-        halvings = np.floor(size * 1.4426950408889634 + 0.5)
-        rest, series = halvings * 0.6931471805599453 - size, 1.0
-        for term in range(13, 0, -1):
-            series = 1.0 + series * rest * (1.0 / term)
-        odds = series * float_with_bits(1023 - np.int64(halvings) << 52)
-        scores[row] = (odds if scores[row] < 0 else 1.0) / (1.0 + odds)

@@ -1,12 +1,14 @@
 """The rows to train on: a bounded sample in memory, and all of them by way of an engine."""
 
+import contextlib
 import os
+import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise, repeat
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,15 +18,16 @@ from tilewave.fs import Location
 from tilewave.kernels.compiler import Integers
 from tilewave.loading.blocks import Block
 from tilewave.loading.dataset import Dataset
-from tilewave.model.holdout import Holdout
-from tilewave.model.passes import Examples, Share, Sums, Work, added, index_of
+from tilewave.model.holdout import Holdout, Parts
+from tilewave.model.passes import Examples, Numbering, Share, Sums, Work, added, packed_of, rows_per_block
 from tilewave.model.products import Wiring
+from tilewave.model.spool import Spool, room
 from tilewave.pipeline import Pipeline
 from tilewave.pipeline.batches import row_values
 from tilewave.tasks.shuffle.messages import Feed, Kind, Message
 
 _SAMPLED_VALUES, _MOST_SAMPLED_ROWS, _SAMPLED_PIECES = 32_000_000, 300_000, 40
-_RUN_ROWS, _BLOCK_ROWS, _ROWS_FOR_REPEATS = 512, 4096, 65_536
+_RUN_ROWS, _ROWS_FOR_REPEATS = 512, 65_536
 # Sums are made in as many shares on any machine of up to this many cores, and so have the same bits.
 _SHARES = 8
 
@@ -39,7 +42,7 @@ class Sample:
     share: float
     """Of all rows."""
     pool: ThreadPoolExecutor
-    folds: Sequence[Sequence[Integers]]
+    folds: Sequence[Sequence[Parts]]
     """For each fold, the `parts` of each of the examples."""
 
     @classmethod
@@ -56,19 +59,20 @@ class Sample:
         chosen = np.linspace(0, len(pieces) - 1, count).round().astype(int).tolist()
         share = wanted / sum(pieces.counts[at] for at in chosen)
 
+        run_rows = min(_RUN_ROWS, 1 + wanted // 200, rows_per_block(pipeline))
+        # Even a small sample has a block for each thread.
+        block_runs = max(1, min(rows_per_block(pipeline), max(4096, dataset.rows // _SHARES)) // run_rows)
+
         def runs(at: int, offset: float) -> Iterator[tuple[Block, Integers]]:
             first = firsts[at]
-            for number, run in enumerate(slice_evenly(pieces.read(at), min(_RUN_ROWS, 1 + wanted // 200))):
+            for number, run in enumerate(slice_evenly(pieces.read(at), run_rows)):
                 if int((number + 1) * share + offset) > int(number * share + offset):
                     yield run, np.arange(first, first + run.num_rows)
                 first += run.num_rows
 
         def blocks(at: int, offset: float) -> list[tuple[Block, Integers]]:
             found = list(runs(at, offset))
-            groups = (
-                found[first : first + _BLOCK_ROWS // _RUN_ROWS]
-                for first in range(0, len(found), _BLOCK_ROWS // _RUN_ROWS)
-            )
+            groups = (found[first : first + block_runs] for first in range(0, len(found), block_runs))
             # Two blocks are always copied, and so keep no piece's memory alive.
             return [
                 (
@@ -80,24 +84,24 @@ class Sample:
 
         drawn = [each for own in pool.map(blocks, chosen, random.random(count)) for each in own]
         holdout = Holdout.of(pipeline, [block.others for block, _ in drawn], dataset.rows, is_dated, seed)
-        wiring = Wiring(pipeline)
-        examples = [Examples.of(*each, pipeline, wiring, holdout) for each in drawn]
-        packed, first = (
-            [each.packed for each in examples if each.packed],
-            slice(_ROWS_FOR_REPEATS // _BLOCK_ROWS),
-        )
-        holdout = holdout.with_key(
-            wiring, packed[first], np.concatenate([each.labels for each in examples[first]])
-        )
+        wiring, sizes = Wiring(pipeline), [block.num_rows for block, _ in drawn]
+        batches = list(pool.map(lambda each: each[0].to_batch(pipeline), drawn))
+        first = batches[: 1 + np.searchsorted(np.cumsum(sizes), _ROWS_FOR_REPEATS)]
+        labels = np.concatenate([np.nan_to_num(each.label) for each in first])
+        holdout = holdout.with_key(wiring, list(map(packed_of, first)), labels)
         folds = [
             [
-                fold.parts(block.others, at, partial(wiring.digests, own))
-                for (block, at), own in zip(drawn, packed, strict=True)
+                fold.parts(block.others, at, partial(wiring.digests, packed_of(batch)))
+                for (block, at), batch in zip(drawn, batches, strict=True)
             ]
             for fold in holdout.folds()
         ]
-        share = sum(block.num_rows for block, _ in drawn) / dataset.rows
-        return cls(examples, share, pool, folds).in_each_fold()[0], holdout
+        examples = list(pool.map(Examples.of, batches, repeat(wiring), folds[0]))
+        return cls(examples, sum(sizes) / dataset.rows, pool, folds), holdout
+
+    def bytes_of_all(self) -> float:
+        """About what the examples of all rows take."""
+        return sum(len(pickle.dumps(each, protocol=5)) for each in self.examples) / self.share
 
     def in_each_fold(self) -> list["Sample"]:
         return [
@@ -108,9 +112,8 @@ class Sample:
             for parts in self.folds
         ]
 
-    def renumbered(self, places: Integers, size: int) -> "Sample":
-        index = index_of(places, size)
-        return replace(self, examples=[each.renumbered(index) for each in self.examples])
+    def renumbered(self, numbering: Numbering) -> "Sample":
+        return replace(self, examples=[each.renumbered(numbering) for each in self.examples])
 
     def sums(self, work: Work) -> Sums:
         shares = min(_SHARES // 2, len(self.examples))
@@ -119,25 +122,44 @@ class Sample:
 
 @dataclass(frozen=True)
 class AllRows:
-    dataset: Dataset
+    pipeline: Pipeline
+    shares: Sequence[Share]
     holdout: Holdout
-    engine: Callable[[], Any]
+    engine: Any
     on_pass: Callable[[], None]
-    places: Integers | None = None
+    numbering: Numbering | None = None
+
+    @classmethod
+    @contextlib.contextmanager
+    def opened(
+        cls, dataset: Dataset, holdout: Holdout, size: float, engine: Any, on_pass: Callable[[], None]
+    ) -> Iterator["AllRows"]:
+        """Their examples take about `size` bytes."""
+        pieces, firsts = dataset.pieces, [0, *accumulate(dataset.pieces.counts)]
+        divided, fitting_rows = (
+            pieces.divided(-(-engine.workers // _SHARES) * _SHARES),
+            dataset.rows * room() / size,
+        )
+        with contextlib.ExitStack() as stack:
+            shares = [
+                Share(
+                    each,
+                    firsts[start],
+                    stack.enter_context(contextlib.closing(Spool(firsts[end] <= fitting_rows))),
+                )
+                for each, (start, end) in zip(
+                    divided, pairwise(accumulate(map(len, divided), initial=0)), strict=True
+                )
+            ]
+            yield cls(dataset.pipeline, shares, holdout, engine, on_pass)
+
+    def renumbered(self, numbering: Numbering) -> "AllRows":
+        return replace(self, numbering=numbering)
 
     def sums(self, work: Work) -> Sums:
-        pipeline, pieces, engine = self.dataset.pipeline, self.dataset.pieces, self.engine()
-        divided, firsts = (
-            pieces.divided(-(-engine.workers // _SHARES) * _SHARES),
-            [0, *accumulate(pieces.counts)],
-        )
-        shares = [
-            Share(each, firsts[at])
-            for each, at in zip(divided, accumulate(map(len, divided), initial=0), strict=False)
-        ]
-        feed = Feed(shares, partial(_sums_of_share, pipeline, self.holdout, self.places, work))
+        feed = Feed(self.shares, partial(_sums_of_share, self.pipeline, self.holdout, self.numbering, work))
         with tempfile.TemporaryDirectory(prefix="tilewave-") as scratch:
-            sent = engine.exchange(pipeline, Location.parse(scratch), lambda *_: None, [feed], [])
+            sent = self.engine.exchange(self.pipeline, Location.parse(scratch), lambda *_: None, [feed], [])
         self.on_pass()
         return added([each.content() for each in sorted(sent, key=lambda each: each.task)])
 
@@ -145,14 +167,15 @@ class AllRows:
 def _sums_of_share(
     pipeline: Pipeline,
     holdout: Holdout,
-    places: Integers | None,
+    numbering: Numbering | None,
     work: Work,
     task: int,
     shares: Iterable[Share],
-) -> list[Message]:
-    return [
-        Message.of(0, task, 0, Kind.RESULT, work(each.examples(pipeline, holdout, places))) for each in shares
-    ]
+) -> Iterator[Message]:
+    for share in shares:
+        examples = share.examples(pipeline, holdout)
+        sums = work((each.renumbered(numbering) for each in examples) if numbering else examples)
+        yield Message.of(0, task, 0, Kind.RESULT, sums)
 
 
 def new_pool() -> ThreadPoolExecutor:

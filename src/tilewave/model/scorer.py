@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tilewave.kernels.compiler import Floats, Integers
+from tilewave.kernels.logistic import to_probabilities
 from tilewave.loading.packing import Packed, packer_of
-from tilewave.model.products import Wiring, add_where_blank, to_probabilities
+from tilewave.model.products import Wiring, add_where_blank
 from tilewave.pipeline import Pipeline
 from tilewave.pipeline.plan import Outputs
 

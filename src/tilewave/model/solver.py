@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from tilewave.kernels.compiler import Floats
+from tilewave.kernels.logistic import log_losses
 
 # The loss and its gradient at some coefficients, of which the last is the intercept.
 Objective = Callable[[Floats], tuple[float, Floats]]
@@ -29,12 +30,12 @@ def losses(scores: Floats, labels: Floats, is_binary: bool) -> Floats:
 
 
 def loss_and_slopes(scores: Floats, labels: Floats, weights: Floats, is_binary: bool) -> tuple[float, Floats]:
-    """The weighted sum of `losses`, and its slope at each score. One exponential serves both."""
+    """The weighted sum of `losses`, and its slope at each score."""
     if not is_binary:
         return float(weights @ losses(scores, labels, False)), weights * (scores - labels)
-    total = 1 + np.exp(-np.abs(scores))
-    loss = np.einsum("i,i", weights, np.maximum(scores, 0) + np.log(total) - labels * scores)
-    return float(loss), weights * (0.5 + np.copysign(1 / total - 0.5, scores) - labels)
+    own, slopes = np.empty(len(scores)), np.empty(len(scores))
+    log_losses(*(np.require(each, float, ["C", "W"]) for each in (scores, labels, weights)), own, slopes)
+    return float(own.sum()), slopes
 
 
 def curvatures(scores: Floats, is_binary: bool) -> Floats:

@@ -90,9 +90,12 @@ def _not_yet_learned(dataset: Dataset, earlier: Model | None) -> tuple[Dataset, 
     names = [
         str(tuple(each.checksums.checkpoints[-1]) if each.checksums else each.location) for each in parts
     ]
-    files = np.array(list(map(seed_of, names)), np.uint64).view(np.int64)
-    items = list(compress(dataset.pieces.items, ~np.isin(files, known)))
-    return Dataset(dataset.pipeline, replace(dataset.pieces, items=items)), np.union1d(known, files)
+    digests = {name: seed_of(name) for name in set(names)}
+    files = np.array([digests[name] for name in names], np.uint64).view(np.int64)
+    if (is_known := np.isin(files, known)).any():
+        items = list(compress(dataset.pieces.items, ~is_known))
+        dataset = Dataset(dataset.pipeline, replace(dataset.pieces, items=items))
+    return dataset, np.union1d(known, files)
 
 
 def _check_pipeline(pipeline: Pipeline, earlier: Model | None) -> None:
