@@ -42,7 +42,7 @@ class Examples(NamedTuple):
         labels, weights = (
             np.where(is_known, each, 0).astype(float) for each in (batch.label, batch.sample_weight)
         )
-        return cls(Factored.of(wiring.matrix(packed_of(batch)), *wiring.slices), labels, weights, parts)
+        return cls(Factored.of(wiring.matrix(as_packed(batch)), *wiring.slices), labels, weights, parts)
 
     def weights_in(self, parts: Collection[int]) -> Floats:
         return self.weights * np.array([float(part in parts) for part in range(3)]).take(self.parts)
@@ -51,7 +51,7 @@ class Examples(NamedTuple):
         return self._replace(matrix=self.matrix.renumbered(numbering.index))
 
 
-def packed_of(batch: Batch) -> Packed:
+def as_packed(batch: Batch) -> Packed:
     return Packed(batch.dense, batch.sparse, batch.lists)
 
 
@@ -91,7 +91,7 @@ class Share(NamedTuple):
         for slices in rebatch(blocks, repeat(rows_per_block(pipeline))):
             batch = (block := Block.joined(slices)).to_batch(pipeline)
             positions, position = np.arange(position, position + block.num_rows), position + block.num_rows
-            parts = holdout.parts(block.others, positions, partial(wiring.digests, packed_of(batch)))
+            parts = holdout.parts(block.others, positions, partial(wiring.digests, as_packed(batch)))
             yield Examples.of(batch, wiring, parts)
 
 

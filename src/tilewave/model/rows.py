@@ -19,7 +19,7 @@ from tilewave.kernels.compiler import Integers
 from tilewave.loading.blocks import Block
 from tilewave.loading.dataset import Dataset
 from tilewave.model.holdout import Holdout, Parts
-from tilewave.model.passes import Examples, Numbering, Share, Sums, Work, added, packed_of, rows_per_block
+from tilewave.model.passes import Examples, Numbering, Share, Sums, Work, added, as_packed, rows_per_block
 from tilewave.model.products import Wiring
 from tilewave.model.spool import Spool, room
 from tilewave.pipeline import Pipeline
@@ -88,10 +88,10 @@ class Sample:
         batches = list(pool.map(lambda each: each[0].to_batch(pipeline), drawn))
         first = batches[: 1 + np.searchsorted(np.cumsum(sizes), _ROWS_FOR_REPEATS)]
         labels = np.concatenate([np.nan_to_num(each.label) for each in first])
-        holdout = holdout.with_key(wiring, list(map(packed_of, first)), labels)
+        holdout = holdout.with_key(wiring, list(map(as_packed, first)), labels)
         folds = [
             [
-                fold.parts(block.others, at, partial(wiring.digests, packed_of(batch)))
+                fold.parts(block.others, at, partial(wiring.digests, as_packed(batch)))
                 for (block, at), batch in zip(drawn, batches, strict=True)
             ]
             for fold in holdout.folds()

@@ -39,7 +39,8 @@ class Dialect:
 
     def has_doubtful_backslash(self, content: bytes) -> bool:
         """Whether a quoted field reads well with and without escapes, but differently."""
-        if b"\\\\" not in content:
+        # Python finds one byte twenty times as fast as two.
+        if b"\\" not in content or b"\\\\" not in content:
             return False
         fields = (field[1] for field in self._quoted_fields(True).finditer(content))
         return any(b"\\\\" in field and not self._is_unescaped(field) for field in fields)
