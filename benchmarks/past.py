@@ -22,6 +22,7 @@ import numpy as np
 from benchmarks.clicks_in_time import FILE_ROWS, OWN_FEATURES, PAST, PIPELINE, write_log
 
 GIVEN = PIPELINE | {"past": None}
+LAST_DAY = "2025-01-31"
 
 
 def run_job(keys: dict, out: Path, *flags: str) -> None:
@@ -171,13 +172,37 @@ def with_spark_windows(logs: Path, out: Path) -> None:
     tilewave.write(spark_frame(logs), tilewave.Pipeline.from_dict(GIVEN), out)
 
 
-def new_day(logs: Path, out: Path, pipeline: dict, last: str = "2025-01-31") -> None:
+def new_day(logs: Path, out: Path, pipeline: dict) -> None:
     """Into an output that stays, so that the days before it are there."""
-    kept = logs.parent / f"{logs.name}-{len(pipeline.get('past') or ())}-{len(pipeline['features'])}"
+    kept = logs.parent / f"{logs.name}-{len(pipeline['past'] or ())}-{len(pipeline['features'])}"
     output = {"path": f"{kept}/{{date}}", "mode": "overwrite"}
     keys = {"pipeline": pipeline, "input": {"path": f"{logs}/{{date}}"}, "output": output}
-    run_job(keys, out, "--from", last if kept.exists() else "2025-01-01", "--to", last)
-    out.symlink_to(kept / last)
+    is_first = pipeline["past"] and not kept.exists()
+    run_job(keys, out, "--from", "2025-01-01" if is_first else LAST_DAY, "--to", LAST_DAY)
+    out.symlink_to(kept / LAST_DAY)
+
+
+def with_values_as_columns(logs: Path) -> Path:
+    """The last day's log, with its rows' past beside them."""
+    import pyarrow.parquet as pq
+
+    columns, target = (
+        [*pq.read_schema(next((logs / LAST_DAY).iterdir())).names, *PAST],
+        logs.with_name("given"),
+    )
+    pipeline = PIPELINE | {"keep": [name for name in columns if name != "y"]}
+    keys = {
+        "pipeline": pipeline,
+        "input": {"path": f"{logs}/{{date}}"},
+        "output": {"path": f"{target}/all/{{date}}"},
+    }
+    run_job(keys, target, "--date", LAST_DAY)
+    (target / LAST_DAY).mkdir()
+    for part in (target / "all" / LAST_DAY).glob("*.parquet"):
+        pq.write_table(
+            pq.read_table(part, columns=columns), target / LAST_DAY / part.name, row_group_size=125_000
+        )
+    return target
 
 
 CONTENDERS = {
@@ -188,7 +213,8 @@ CONTENDERS = {
     "Polars, then `tilewave.write`": partial(then_write, polars_frame),
     "Tilewave job on Spark": partial(job, engine="spark"),
     "Spark's windows, then `tilewave.write`": with_spark_windows,
-    "A day with no past": partial(new_day, pipeline={"label": "y", "features": OWN_FEATURES}),
+    "A day with no past": partial(new_day, pipeline=GIVEN | {"time": None, "features": OWN_FEATURES}),
+    "That day, with the past's values as columns": partial(new_day, pipeline=GIVEN),
     "That day, with 30 before it": partial(new_day, pipeline=PIPELINE),
 }
 
@@ -245,7 +271,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.trial:
         return print(json.dumps(trial(options.trial[0], *map(Path, options.trial[1:]))))
-    *alone, dask, polars, spark, windows, plain_day, day = CONTENDERS
+    *alone, dask, polars, spark, windows, plain_day, given_day, day = CONTENDERS
     print("| contender | rows | seconds | ratio | CPU s | ratio | peak MB | bytes: out, summary, shuffle |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
@@ -269,7 +295,13 @@ def main() -> None:
             days, a_day = Path(scratch, "days"), rows // 30
             for at in range(31):
                 write_log(days / f"2025-01-{at + 1:02}", a_day, at, 1)
-            compare(*((name, a_day, [days, days]) for name in (plain_day, day)))
+            given = with_values_as_columns(days)
+            compare(
+                *(
+                    (name, a_day, [logs] * 2)
+                    for name, logs in ((plain_day, days), (given_day, given), (day, days))
+                )
+            )
         if "spark" in parts:
             compare(*(warm(name, options.spark_rows) for name in (spark, windows)))
 

@@ -61,7 +61,7 @@ def binned(logs: Path, has_past: bool):
     return rows.select("ts", "y", *CATEGORIES, (pl.col(numbers).log1p() * 4.33).cast(pl.Int32))
 
 
-def with_vowpal_wabbit(logs: Path, has_past: bool, end: int, settings: str = "-l 0.1"):
+def with_vowpal_wabbit(logs: Path, has_past: bool, end: int):
     import polars as pl
     from vowpalwabbit import Workspace
 
@@ -74,7 +74,7 @@ def with_vowpal_wabbit(logs: Path, has_past: bool, end: int, settings: str = "-l
 
     rows.lazy().filter(pl.col("ts") < end).select(line).sink_csv(f"{logs}.train", include_header=False)
     yield
-    run("train", f"-b {BITS} -f {logs}.vw {settings}")
+    run("train", f"-b {BITS} -f {logs}.vw -l {0.1 if has_past else 0.05}")
     yield
     (test := rows.filter(pl.col("ts") >= end)).select(line).write_csv(f"{logs}.test", include_header=False)
     run("test", f"-t -i {logs}.vw -r {logs}.scores")

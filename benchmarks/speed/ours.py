@@ -58,12 +58,18 @@ def from_gzip(workload: Workload, workers: int) -> Callable[[str], object]:
     return _job("dask", workload, workers, workload.gzip_file)
 
 
-def floor(workload: Workload, workers: int) -> Callable[[str], object]:
-    """Reads the input as jobs do, and writes as many ready-made rows with their writer."""
-    import tilewave
+def only_split(file: str, width: int) -> None:
     from tilewave.fs import Location
     from tilewave.inputs.formats.csv.unquoted import split_unquoted
     from tilewave.inputs.streams import line_blocks
+
+    for block in line_blocks(Location.parse(file), "utf-8"):
+        assert split_unquoted(block, block.count(b"\n"), "\t", width, range(width))
+
+
+def floor(workload: Workload, workers: int) -> Callable[[str], object]:
+    """Reads the input as jobs do, and writes as many ready-made rows with their writer."""
+    import tilewave
     from tilewave.outputs.parquet.writer import write_parquet
     from tilewave.pipeline.batches import batch_rows
 
@@ -73,8 +79,7 @@ def floor(workload: Workload, workers: int) -> Callable[[str], object]:
     def batches(files: list[str]) -> Iterator[pa.RecordBatch]:
         for file in files:
             if workload.categories:
-                for block in line_blocks(Location.parse(file), "utf-8"):
-                    assert split_unquoted(block, block.count(b"\n"), "\t", width, range(width))
+                only_split(file, width)
             else:
                 pq.ParquetFile(file).read(use_threads=False)
             yield from ready.to_batches()

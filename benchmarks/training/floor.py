@@ -5,11 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from benchmarks.speed.ours import only_split
 from benchmarks.speed.workloads import Workload
 from benchmarks.training.contenders import BATCH_SIZE, CORES, EPOCHS
-from tilewave.fs import Location
-from tilewave.inputs.formats.csv.unquoted import split_unquoted
-from tilewave.inputs.streams import line_blocks
 from tilewave.ml import open_logs
 from tilewave.ml.torch import FeatureDataset
 
@@ -20,8 +18,7 @@ def time_floor(workload: Workload) -> float:
 
     def work(worker: int) -> None:
         for file in workload.files[worker::CORES]:
-            for block in line_blocks(Location.parse(file), "utf-8"):
-                assert split_unquoted(block, block.count(b"\n"), "\t", width, range(width))
+            only_split(file, width)
         copies = list(map(np.empty_like, arrays))
         for _ in range(EPOCHS * workload.rows // BATCH_SIZE // CORES):
             for copy, array in zip(copies, arrays, strict=True):
