@@ -1,5 +1,6 @@
 """What `tilewave train` learns, and what it refuses."""
 
+import contextlib
 import json
 import shutil
 from collections import Counter
@@ -20,7 +21,7 @@ from tilewave import DataError, Model, Pipeline, SpecError
 from tilewave.inputs import splits
 from tilewave.model import rows as model_rows
 from tilewave.model import spool
-from tilewave.model.passes import Share
+from tilewave.model.passes import Share, blocks_of
 
 SITES = [{"kind": "hash", "columns": ["site", "device"], "size": 256}]
 
@@ -121,6 +122,19 @@ def test_examples_are_read_once_if_the_disk_has_room_and_give_the_same_bits(tmp_
     assert np.array_equal(model.scorer.values, wanted.scorer.values)
     every = model.training["passes"]
     assert set(Counter(reads).values()) == {"empty": {1}, "half full": {1, every}}.get(disk, {every})
+
+
+def test_a_spool_that_was_cut_short_gives_each_item_once():
+    with contextlib.closing(spool.Spool(True)) as own:
+        next(own.items(lambda: range(5)))
+        assert [list(own.items(lambda: range(5))) for _ in range(2)] == [list(range(5))] * 2
+
+
+def test_training_holds_no_kept_column_but_the_time(tmp_path):
+    keys = {"label": "click", "keep": ["id", "x"], "time": {"column": "id", "epoch": "s"}}
+    tilewave.write(clicks(100), pipeline := Pipeline.from_dict({"features": SITES} | keys), tmp_path / "out")
+    (block,) = blocks_of(tilewave.open(tmp_path / "out").pieces, 0, pipeline)
+    assert set(block.others.column_names) == {"id", "click"}
 
 
 def day_of(number, drift):

@@ -1,4 +1,4 @@
-"""A shuffle on one machine: a file of messages for each address. Dask's own would keep 2 GB in memory."""
+"""A shuffle on one machine: a file of messages for each address. Dask's would first fill 2 GB of memory."""
 
 import struct
 import threading
@@ -25,7 +25,7 @@ class Mailboxes:
                 file.writelines([_HEADER.pack(*message[:-1], len(message.body)), message.body])
 
     def receive(self, address: int) -> Iterator[Message]:
-        """Once all are sent."""
+        """Call it once, after all messages are sent. It deletes their file."""
         if address not in self._locks:
             return iter(())
         # Into Arrow's pool, whose pages are used again.

@@ -21,6 +21,7 @@ from tilewave.model.solver import curvatures, loss_and_slopes, losses, predictio
 from tilewave.model.spool import Spool
 from tilewave.pipeline import Pipeline
 from tilewave.pipeline.batches import row_values
+from tilewave.pipeline.spec import WEIGHT
 
 Sums = dict[str, Any]
 # Scores are counted in bins, from which AUC is known to about four places.
@@ -87,7 +88,7 @@ class Share(NamedTuple):
 
     def _read(self, pipeline: Pipeline, holdout: Holdout) -> Iterator[Examples]:
         wiring, position = Wiring(pipeline), self.first_row
-        blocks = (block for at in range(len(self.pieces)) for block in self.pieces.read(at))
+        blocks = (block for at in range(len(self.pieces)) for block in blocks_of(self.pieces, at, pipeline))
         for slices in rebatch(blocks, repeat(rows_per_block(pipeline))):
             batch = (block := Block.joined(slices)).to_batch(pipeline)
             positions, position = np.arange(position, position + block.num_rows), position + block.num_rows
@@ -95,8 +96,15 @@ class Share(NamedTuple):
             yield Examples.of(batch, wiring, parts)
 
 
+def blocks_of(pieces: Pieces, index: int, pipeline: Pipeline) -> Iterator[Block]:
+    """One piece's rows, without the kept columns that training does not read. Those may be large."""
+    time = pipeline.spec.time
+    unread = set(pipeline.keep) - {*pipeline.labels, WEIGHT, time and time.column}
+    return (block.without([*unread.intersection(pieces.others.names)]) for block in pieces.read(index))
+
+
 def rows_per_block(pipeline: Pipeline) -> int:
-    """The more there are, the more of their values repeat."""
+    """How many rows to factor at once. In a larger block more values repeat."""
     return min(MOST_ROWS, max(1, _VALUES_PER_BLOCK // row_values(pipeline)))
 
 

@@ -19,7 +19,17 @@ from tilewave.kernels.compiler import Integers
 from tilewave.loading.blocks import Block
 from tilewave.loading.dataset import Dataset
 from tilewave.model.holdout import Holdout, Parts
-from tilewave.model.passes import Examples, Numbering, Share, Sums, Work, added, as_packed, rows_per_block
+from tilewave.model.passes import (
+    Examples,
+    Numbering,
+    Share,
+    Sums,
+    Work,
+    added,
+    as_packed,
+    blocks_of,
+    rows_per_block,
+)
 from tilewave.model.products import Wiring
 from tilewave.model.spool import Spool, room
 from tilewave.pipeline import Pipeline
@@ -65,7 +75,7 @@ class Sample:
 
         def runs(at: int, offset: float) -> Iterator[tuple[Block, Integers]]:
             first = firsts[at]
-            for number, run in enumerate(slice_evenly(pieces.read(at), run_rows)):
+            for number, run in enumerate(slice_evenly(blocks_of(pieces, at, pipeline), run_rows)):
                 if int((number + 1) * share + offset) > int(number * share + offset):
                     yield run, np.arange(first, first + run.num_rows)
                 first += run.num_rows
@@ -134,7 +144,7 @@ class AllRows:
     def opened(
         cls, dataset: Dataset, holdout: Holdout, size: float, engine: Any, on_pass: Callable[[], None]
     ) -> Iterator["AllRows"]:
-        """Their examples take about `size` bytes."""
+        """`size` estimates the bytes of all examples. As many shares as fit are spooled."""
         pieces, firsts = dataset.pieces, [0, *accumulate(dataset.pieces.counts)]
         divided, fitting_rows = (
             pieces.divided(-(-engine.workers // _SHARES) * _SHARES),

@@ -33,6 +33,9 @@ class Spool:
             for _ in range(self._items):
                 yield pickle.load(self._file)
             return
+        if self._file:
+            # The first pass was cut short.
+            self.close()
         count = 0
         for item in make():
             self._write(item)

@@ -34,8 +34,8 @@ class Records(NamedTuple):
     """For each series that keeps its latest events."""
 
 
-class Share(NamedTuple):
-    """One bucket's part of some records. Its ticks are numbered, and its integers narrow."""
+class SentRecords(NamedTuple):
+    """One bucket's share of some records. Its ticks are numbered, and its integers narrow."""
 
     keys: Integers
     ticks: NDArray[Any]
@@ -105,7 +105,7 @@ class Group:
         shares = np.searchsorted(sample.keys, keys, "right") - np.searchsorted(sample.keys, keys)
         return Cells(keys, np.where(shares * buckets * 2 > sample.count, ticks, EARLIEST), None)
 
-    def divided(self, records: Records, cuts: Cells) -> Iterator[Share]:
+    def divided(self, records: Records, cuts: Cells) -> Iterator[SentRecords]:
         """One share for each bucket."""
 
         def bounds(cells: Cells) -> list[tuple[int, int]]:
@@ -116,7 +116,7 @@ class Group:
         ticks = _narrowed(records.ticks // self.tick)
         totals = {measure: _narrowed(each) for measure, each in records.totals.items()}
         for bucket, (start, end) in enumerate(bounds(Cells(records.keys, records.ticks, None))):
-            yield Share(
+            yield SentRecords(
                 records.keys[start:end],
                 ticks[start:end],
                 {measure: each[start:end] for measure, each in totals.items()},
@@ -141,7 +141,7 @@ class Group:
             return records.latest[series.name]
         return Cells(records.keys, records.ticks, records.totals[series.measure])
 
-    def merged(self, shares: Sequence[Share]) -> tuple[Cells, dict[str, Cells]]:
+    def merged(self, shares: Sequence[SentRecords]) -> tuple[Cells, dict[str, Cells]]:
         """A bucket's sorted records, whose values are their places in the shares, and its cells."""
         keys, ticks = _widened([each.keys for each in shares]), _widened([each.ticks for each in shares])
         order = stable_order(keys, stable_order(ticks))
@@ -157,7 +157,7 @@ class Group:
         return Cells(records.keys, records.ticks, order), cells
 
     def answers(
-        self, shares: Sequence[Share], rows: Cells, cells: dict[str, Cells], earlier: Earlier
+        self, shares: Sequence[SentRecords], rows: Cells, cells: dict[str, Cells], earlier: Earlier
     ) -> list[dict[str, Any]]:
         """For each share, what each window finds for its records. `rows` and `cells` are from `merged`."""
         before = {

@@ -49,7 +49,7 @@ def number_runs(order: Integers, keys: Integers, times: Integers, places: Ids, o
 def number_steps(
     keys: Integers, times: Integers, delay: int, step: int, rows: Integers, places: Ids, out: Integers
 ) -> int:
-    """As `number_runs`, of sorted rows whose windows have one end. Each keeps the time of its first row."""
+    """As `number_runs`, but a run is the sorted rows of one key whose windows end at the same time."""
     count = key = after = 0
     for at in range(len(keys)):
         if at == 0 or keys[at] != key or times[at] >= after:

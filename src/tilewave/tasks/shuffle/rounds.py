@@ -101,7 +101,7 @@ class Rounds:
 
     def _route(self, subject: str, definition: Definition) -> Route:
         surveyed = [each.samples for each in self._surveyed if each.subject == definition.windows[0].name]
-        # Cuts that no sample moves are those of earlier dates too, so each summary is read by one bucket.
+        # A few buckets get fixed cuts. Every date then has the same ones, and a stored block is read once.
         surveyed = surveyed if self._buckets > _BUCKETS_WITHOUT_SURVEY else []
         cuts = {
             by: Group(windows).cuts([one for each in surveyed for one in each.get(by, ())], self._buckets)
