@@ -7,6 +7,7 @@ same values.
 """
 
 import argparse
+import contextlib
 import json
 import re
 import shutil
@@ -196,7 +197,8 @@ def with_values_as_columns(logs: Path) -> Path:
         "input": {"path": f"{logs}/{{date}}"},
         "output": {"path": f"{target}/all/{{date}}"},
     }
-    run_job(keys, target, "--date", LAST_DAY)
+    with contextlib.redirect_stdout(sys.stderr):
+        run_job(keys, target, "--date", LAST_DAY)
     (target / LAST_DAY).mkdir()
     for part in (target / "all" / LAST_DAY).glob("*.parquet"):
         pq.write_table(

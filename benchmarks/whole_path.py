@@ -1,6 +1,6 @@
 """From a raw log to a trained model, with and without the past, beside three hand-written paths.
 
-    python -m benchmarks.whole_path [--rows 2000000] [--only Tilewave,Vowpal,scikit,MLlib]
+    python -m benchmarks.whole_path [--rows 2000000] [--rounds 3] [--only Tilewave,Vowpal,scikit,MLlib]
 
 It needs `pip install vowpalwabbit`. The last tenth of the log tests. The peers' settings were chosen on the
 tenth before it, and that search is not timed. `train` chooses its penalty in its own time.
@@ -156,6 +156,7 @@ def trial(name: str, past: str, *logs: str) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--rounds", type=int, default=3, help="the median counts; Spark runs once")
     parser.add_argument("--only", default="Tilewave,Vowpal,scikit,MLlib")
     parser.add_argument("--trial", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -168,14 +169,19 @@ def main() -> None:
         write_log(Path(scratch, "all"), options.rows)
         names = [name for name in CONTENDERS if any(word in name for word in options.only.split(","))]
         for past in ("without", "with"):
-            first = None
-            for name in names:
-                command = [sys.executable, "-m", "benchmarks.whole_path", "--trial", name, past]
-                printed = subprocess.check_output([*command, f"{scratch}/small", f"{scratch}/all"])
-                each = json.loads(printed.splitlines()[-1])
-                first, memory = first or sum(each["seconds"]), "" if "Spark" in name else f"{each['MB']:,.0f}"
-                cells = [past, name, *(f"{seconds:.1f}" for seconds in each["seconds"])]
-                cells += [f"{sum(each['seconds']) / first:.2f}x", memory, each["loss"]]
+            trials = {name: [] for name in names}
+            for turn in range(options.rounds):
+                for name in (name for name in names if not turn or "Spark" not in name):
+                    command = [sys.executable, "-m", "benchmarks.whole_path", "--trial", name, past]
+                    printed = subprocess.check_output([*command, f"{scratch}/small", f"{scratch}/all"])
+                    trials[name].append(json.loads(printed.splitlines()[-1]))
+            stages = {
+                name: np.median([each["seconds"] for each in own], axis=0) for name, own in trials.items()
+            }
+            for name, own in trials.items():
+                memory = "" if "Spark" in name else f"{max(each['MB'] for each in own):,.0f}"
+                cells = [past, name, *(f"{seconds:.1f}" for seconds in stages[name])]
+                cells += [f"{stages[name].sum() / stages[names[0]].sum():.2f}x", memory, own[0]["loss"]]
                 print("|", " | ".join(cells), "|", flush=True)
 
 

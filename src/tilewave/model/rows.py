@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, pairwise, repeat
+from itertools import accumulate, repeat
 from typing import Any, Protocol
 
 import numpy as np
@@ -146,21 +146,12 @@ class AllRows:
     ) -> Iterator["AllRows"]:
         """`size` estimates the bytes of all examples. As many shares as fit are spooled."""
         pieces, firsts = dataset.pieces, [0, *accumulate(dataset.pieces.counts)]
-        divided, fitting_rows = (
-            pieces.divided(-(-engine.workers // _SHARES) * _SHARES),
-            dataset.rows * room() / size,
-        )
+        shares, start, fitting_rows = [], 0, dataset.rows * room() / size
         with contextlib.ExitStack() as stack:
-            shares = [
-                Share(
-                    each,
-                    firsts[start],
-                    stack.enter_context(contextlib.closing(Spool(firsts[end] <= fitting_rows))),
-                )
-                for each, (start, end) in zip(
-                    divided, pairwise(accumulate(map(len, divided), initial=0)), strict=True
-                )
-            ]
+            for own in pieces.divided(-(-engine.workers // _SHARES) * _SHARES):
+                spool = Spool(has_room=firsts[start + len(own)] <= fitting_rows)
+                shares.append(Share(own, firsts[start], stack.enter_context(contextlib.closing(spool))))
+                start += len(own)
             yield cls(dataset.pipeline, shares, holdout, engine, on_pass)
 
     def renumbered(self, numbering: Numbering) -> "AllRows":

@@ -1,4 +1,4 @@
-"""Keeping a share's examples in a temporary file, since reading and expanding them costs ten passes."""
+"""Keeping a share's examples in a temporary file, since making them costs as much as several passes."""
 
 import contextlib
 import pickle
