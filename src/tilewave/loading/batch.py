@@ -72,11 +72,15 @@ class Batch:
 
     def to_bags(self) -> Bags:
         """The `ids`, `offsets` and `weights` of one bag per row and sparse feature, row after row."""
-        return packer_of(self.pipeline).bags(Packed(self.dense, self.sparse, self.lists))
+        return packer_of(self.pipeline).bags(as_packed(self))
+
+
+def as_packed(batch: Batch) -> Packed:
+    return Packed(batch.dense, batch.sparse, batch.lists)
 
 
 def vectors_of(batch: Batch) -> Vectors:
-    return packer_of(batch.pipeline).vectors(Packed(batch.dense, batch.sparse, batch.lists))
+    return packer_of(batch.pipeline).vectors(as_packed(batch))
 
 
 def features_of(pipeline: Pipeline, encoded: pa.Table | pa.RecordBatch) -> Batch:

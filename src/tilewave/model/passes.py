@@ -10,9 +10,8 @@ import numpy as np
 
 from tilewave.columns.rebatching import rebatch
 from tilewave.kernels.compiler import Floats, Ids, Integers
-from tilewave.loading.batch import Batch
+from tilewave.loading.batch import Batch, as_packed
 from tilewave.loading.blocks import Block
-from tilewave.loading.packing import Packed
 from tilewave.loading.pieces import Pieces
 from tilewave.model.factored import MOST_ROWS, Factored
 from tilewave.model.holdout import TEST, Holdout, Parts
@@ -50,10 +49,6 @@ class Examples(NamedTuple):
 
     def renumbered(self, numbering: "Numbering") -> "Examples":
         return self._replace(matrix=self.matrix.renumbered(numbering.index))
-
-
-def as_packed(batch: Batch) -> Packed:
-    return Packed(batch.dense, batch.sparse, batch.lists)
 
 
 Work = Callable[[Iterable[Examples]], Sums]

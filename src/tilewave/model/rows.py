@@ -16,6 +16,7 @@ import numpy as np
 from tilewave.columns.rebatching import slice_evenly
 from tilewave.fs import Location
 from tilewave.kernels.compiler import Integers
+from tilewave.loading.batch import as_packed
 from tilewave.loading.blocks import Block
 from tilewave.loading.dataset import Dataset
 from tilewave.model.holdout import Holdout, Parts
@@ -26,7 +27,6 @@ from tilewave.model.passes import (
     Sums,
     Work,
     added,
-    as_packed,
     blocks_of,
     rows_per_block,
 )

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from tilewave.errors import SpecError
 from tilewave.loading.arguments import chosen_names
-from tilewave.loading.batch import Batch
-from tilewave.loading.packing import Packed, packer_of
+from tilewave.loading.batch import Batch, as_packed
+from tilewave.loading.packing import packer_of
 from tilewave.pipeline import Feature
 from tilewave.pipeline.plan import Ragged
 
@@ -62,7 +62,7 @@ def check_form(form: Form) -> Form:
 
 
 def _bags(batch: Batch) -> Arrays:
-    return packer_of(batch.pipeline).bags(Packed(batch.dense, batch.sparse, batch.lists), np.int64)._asdict()
+    return packer_of(batch.pipeline).bags(as_packed(batch), np.int64)._asdict()
 
 
 def _fields(batch: Batch) -> Arrays:

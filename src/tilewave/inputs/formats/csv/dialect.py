@@ -39,7 +39,7 @@ class Dialect:
 
     def has_doubtful_backslash(self, content: bytes) -> bool:
         """Whether a quoted field reads well with and without escapes, but differently."""
-        # Python finds one byte twenty times as fast as two.
+        # Python finds one byte far faster than two.
         if b"\\" not in content or b"\\\\" not in content:
             return False
         fields = (field[1] for field in self._quoted_fields(True).finditer(content))
